@@ -45,3 +45,9 @@ type SaleUpdate struct {
 	PerBuyer *int64    `json:"per_buyer,omitempty"`
 	WindowUpdate
 }
+
+// Scope names one SKU or one sale.
+type Scope struct {
+	SKU  string `json:"sku,omitempty"`
+	Sale string `json:"sale,omitempty"`
+}

@@ -2,6 +2,7 @@ package stock
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 )
@@ -60,6 +61,17 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string { return string(r.Code) + ": " + r.Detail }
+
+// Refuse makes a refusal whose detail is formatted as by fmt.Sprintf.
+func Refuse(code Code, format string, args ...any) *Refusal {
+	return &Refusal{Code: code, Detail: fmt.Sprintf(format, args...)}
+}
+
+// For names the SKU that the refusal concerns.
+func (r *Refusal) For(sku string) *Refusal {
+	r.SKU = sku
+	return r
+}
 
 // ErrBusy is a request that was shed: it certainly changed nothing.
 var ErrBusy = errors.New("the ledger is busy")
