@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // Process is a running program, together with any children that it starts.
@@ -52,6 +53,7 @@ func spawn(cmd *exec.Cmd) (*Process, error) {
 	}
 	p := &Process{cmd: cmd, exited: make(chan struct{}), endGroup: endGroup}
 	cmd.Stdout, cmd.Stderr = &p.output, &p.output
+	cmd.WaitDelay = 5 * time.Second // A child that left the group may hold the output open.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: guard}
 	if err := cmd.Start(); err != nil {
 		endGroup()
