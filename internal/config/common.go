@@ -26,13 +26,14 @@ type Common struct {
 	Redis string `yaml:"redis"`
 	MySQL string `yaml:"mysql"`
 	// Stockd, when set, is the gateway's ledger. MySQL is then for stockd only.
-	Stockd    []string      `yaml:"stockd"`
-	DataDir   string        `yaml:"data_dir"`
-	Secret    string        `yaml:"secret"`
-	Admin     Admin         `yaml:"admin"`
-	Log       Log           `yaml:"log"`
-	Events    outbox.Config `yaml:"events"`
-	Retention Retention     `yaml:"retention"`
+	Stockd  []string      `yaml:"stockd"`
+	DataDir string        `yaml:"data_dir"`
+	Secret  string        `yaml:"secret"`
+	Admin   Admin         `yaml:"admin"`
+	Log     Log           `yaml:"log"`
+	Events  outbox.Config `yaml:"events"`
+	// Retention is how long finished reservations and dead letters are kept.
+	Retention time.Duration `yaml:"retention"`
 
 	dir string
 }
@@ -49,12 +50,6 @@ type Admin struct {
 type Log struct {
 	Level  string `yaml:"level"`
 	Format string `yaml:"format"`
-}
-
-// Retention says how long finished records are kept. Zero is the ledger's default.
-type Retention struct {
-	Events       time.Duration `yaml:"events"`
-	Reservations time.Duration `yaml:"reservations"`
 }
 
 // Embedded reports whether the process runs its own stores.
@@ -115,8 +110,7 @@ func (c *Common) prepare(dir string) error {
 		oneOf("log.level", c.Log.Level, "debug", "info", "warn", "error"),
 		oneOf("log.format", c.Log.Format, "json", "text"),
 		setting.Under("events", c.Events.Validate()),
-		checkRetention("retention.events", c.Retention.Events),
-		checkRetention("retention.reservations", c.Retention.Reservations),
+		checkRetention(c.Retention),
 	)
 }
 
@@ -186,9 +180,9 @@ func CheckListen(address string) error {
 	return nil
 }
 
-func checkRetention(path string, keep time.Duration) error {
+func checkRetention(keep time.Duration) error {
 	if keep != 0 && keep < time.Hour {
-		return setting.Errorf(path, "%s is too short; write 1h or more", keep)
+		return setting.Errorf("retention", "%s is too short; write 1h or more", keep)
 	}
 	return nil
 }
