@@ -35,12 +35,9 @@ func (p publication) args() []any {
 // Publish stores the ledger's figures and removes the claims that it has
 // decided. It waits for Redis.
 func (v *View) Publish(ctx context.Context, levels []stock.SKU, decided []stock.Claim) error {
-	v.mu.Lock()
 	for _, sku := range levels {
-		v.recent[sku.SKU] = struct{}{}
+		v.Revisit(sku.SKU)
 	}
-	v.mu.Unlock()
-
 	var err error
 	if planned := plan(levels, decided); len(planned) == 1 {
 		err = lua.Publish.Run(ctx, v.pipe, keys(planned[0].level.SKU), planned[0].args()...).Err()
@@ -60,6 +57,15 @@ func (v *View) Repair(ctx context.Context, levels []stock.SKU) error {
 		return fmt.Errorf("republish stock levels: %w", err)
 	}
 	return nil
+}
+
+// Revisit adds SKUs to those that TakeRecent returns.
+func (v *View) Revisit(names ...string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, name := range names {
+		v.recent[name] = struct{}{}
+	}
 }
 
 // TakeRecent returns and forgets some of the SKUs that this process has
