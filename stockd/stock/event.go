@@ -1,6 +1,9 @@
 package stock
 
-import "time"
+import (
+	"strconv"
+	"time"
+)
 
 // EventType names what happened to a reservation.
 type EventType string
@@ -39,4 +42,9 @@ type Delivery struct {
 type DeadLetters struct {
 	Deliveries []Delivery `json:"deliveries"`
 	Next       string     `json:"next,omitempty"`
+}
+
+// EventID names a reservation's event by its place in their sequence.
+func EventID(reservationID string, sequence int64) string {
+	return reservationID + "_" + strconv.FormatInt(sequence, 10)
 }

@@ -43,6 +43,8 @@ type Reservation struct {
 	// change that says what the shop did clears it.
 	Attempt  Attempt `json:"attempt,omitzero"`
 	Refunded []Item  `json:"refunded,omitempty"`
+	// Restocked are the refunded units that went back on sale.
+	Restocked []Item `json:"restocked,omitempty"`
 	// NeedsRefund marks a payment that came after the units were gone.
 	NeedsRefund bool      `json:"needs_refund,omitempty"`
 	CreatedAt   time.Time `json:"created_at"`
@@ -73,6 +75,8 @@ type Request struct {
 	// the request is about to be forwarded.
 	Attempt Attempt `json:"attempt,omitzero"`
 	Caps    []Cap   `json:"caps,omitempty"`
+	// DryRun asks what would happen, and changes nothing.
+	DryRun bool `json:"dry_run,omitempty"`
 }
 
 // Action is a change of state.

@@ -69,8 +69,11 @@ type Catalog struct {
 	// Tag differs whenever any SKU's terms do. Counts do not change it.
 	Tag string `json:"tag"`
 	// Unchanged means that the caller's tag is current; SKUs is then empty.
-	Unchanged bool    `json:"unchanged,omitempty"`
-	SKUs      []Terms `json:"skus,omitempty"`
+	Unchanged bool `json:"unchanged,omitempty"`
+	// Partial means that SKUs has only those that changed since the caller's
+	// tag. No SKU ever leaves the list.
+	Partial bool    `json:"partial,omitempty"`
+	SKUs    []Terms `json:"skus,omitempty"`
 }
 
 // Snapshot is a SKU's stock and its holders, read at one instant. It lets a
