@@ -71,6 +71,9 @@ func (r *Request) bufferStream() error {
 func (r *Request) plainBody() (string, error) {
 	if !r.content.done {
 		body, err := r.Body()
+		if r.NoBody && (r.HTTP.Header.IsGet() || r.HTTP.Header.IsHead()) {
+			err = nil // no shop expects one
+		}
 		if err == nil {
 			body, err = Decompress(body, r.HTTP.Header.PeekAll(fasthttp.HeaderContentEncoding), MaxBody)
 		}

@@ -38,7 +38,7 @@ func (r *Request) add(v value) { r.values = append(r.values, v) }
 
 func (r *Request) labelled(position, label string) string {
 	start := len(r.text)
-	r.text = append(append(append(r.text, position...), byte(len(label))), label...) //nolint:gosec // callers bound the label
+	r.text = append(append(append(r.text, position...), byte(len(label))), label...)
 	return asString(r.text[start:])
 }
 

@@ -155,12 +155,10 @@ func (r *Request) graphQLParameters() (shared operation, batch string, err error
 	if err != nil {
 		return shared, "", err
 	}
-	switch {
-	case r.NoBody && (r.HTTP.Header.IsGet() || r.HTTP.Header.IsHead()):
-	case r.bodyType() == graphQLBody:
+	if r.bodyType() == graphQLBody {
 		shared.query, err = r.plainBody()
 		shared.expected = shared.query != ""
-	default:
+	} else {
 		var form []field
 		if batch, err = r.jsonText(); err == nil {
 			form, err = r.formFields()
@@ -206,7 +204,7 @@ func checkUploads(maps []string, operations string) error {
 				if err != nil || !strings.Contains(target.Str, "variables.") {
 					return errGraphQLUpload
 				}
-				if found := path.Select(gjson.Parse(operations)); len(found) != 1 || found[0].Type != gjson.Null {
+				if found := path.Select(gjson.Parse(operations)); len(found) != 1 || found[0].Raw != "null" {
 					return errGraphQLUpload
 				}
 			}

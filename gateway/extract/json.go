@@ -167,7 +167,7 @@ func (s Source) explainsAbsence(root gjson.Result) bool {
 		for length := range len(p.path) + 1 {
 			for _, node := range p.path[:length].Select(root) {
 				inList := slices.ContainsFunc(p.path[:length], step.isList)
-				if node.IsArray() && len(node.Array()) == 0 || node.Type == gjson.Null && inList {
+				if node.IsArray() && len(node.Array()) == 0 || node.Raw == "null" && inList {
 					return true
 				}
 			}

@@ -45,7 +45,7 @@ func ParsePath(text string) (Path, error) {
 }
 
 // Select returns what p leads to in a document of the shop's own, where names
-// are exact.
+// are exact. Each branch that leads nowhere gives a result that does not exist.
 func (p Path) Select(doc gjson.Result) []gjson.Result {
 	if len(p) == 0 {
 		return []gjson.Result{doc}
@@ -57,6 +57,9 @@ func (p Path) Select(doc gjson.Result) []gjson.Result {
 		}
 		return true
 	})
+	if found == nil {
+		return []gjson.Result{{}}
+	}
 	return found
 }
 

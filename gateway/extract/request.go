@@ -102,11 +102,16 @@ func (r *Request) Target() (host, path, query []byte) {
 // ClearPath forgets the values that BindPath gave.
 func (r *Request) ClearPath() { r.path = r.path[:0] }
 
-// BindPath gives the path variable name a copy of value. A path that can be
-// read in several ways binds a name once for each.
-func (r *Request) BindPath(name, value string) {
+// BindPath gives the path variable name a copy of segments, joined by slashes.
+// A path that can be read in several ways binds a name once for each.
+func (r *Request) BindPath(name string, segments ...string) {
 	start := len(r.text)
-	r.text = append(r.text, value...)
+	for i, segment := range segments {
+		if i > 0 {
+			r.text = append(r.text, '/')
+		}
+		r.text = append(r.text, segment...)
+	}
 	r.path = append(r.path, field{name, asString(r.text[start:])})
 }
 
@@ -157,11 +162,11 @@ func (r *Request) underscoredHeaders() []string {
 
 // asString and asBytes share memory, so that reading allocates nothing. It is
 // sound because nothing writes to a request's bytes before Reset.
-func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) } //nolint:gosec // see above
+func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 func asBytes(s string) []byte {
 	if s == "" {
 		return []byte{}
 	}
-	return unsafe.Slice(unsafe.StringData(s), len(s)) //nolint:gosec // see above
+	return unsafe.Slice(unsafe.StringData(s), len(s))
 }
