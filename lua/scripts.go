@@ -17,7 +17,11 @@ var (
 	Claim   = script("clock.lua", "claims.lua", "claim.lua")
 	Abandon = script("clock.lua", "claims.lua", "abandon.lua")
 	Publish = script("clock.lua", "claims.lua", "publish.lua")
+	Level   = script("level.lua")
 	Lock    = script("clock.lua", "lock.lua")
+	Admit   = script("clock.lua", "queue.lua", "admit.lua")
+	Settle  = script("clock.lua", "queue.lua", "settle.lua")
+	Ticket  = script("clock.lua", "ticket.lua")
 )
 
 // script joins files, because Redis scripts cannot call each other.

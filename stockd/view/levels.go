@@ -4,18 +4,18 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/redis/go-redis/v9"
 
+	"stockgate/lua"
 	"stockgate/stockd/stock"
 )
 
 // Level is what the view holds of one SKU.
 type Level struct {
-	SKU       string
-	Version   int64 `redis:"version"`
-	Available int64 `redis:"available"`
-	Floor     int64 `redis:"floor"`
+	SKU                       string
+	Version, Available, Floor int64
 }
 
 // LevelOf is what the view should hold of a SKU.
@@ -38,17 +38,35 @@ func (v *View) Levels(ctx context.Context, names []string) (map[string]Level, er
 			return nil, fmt.Errorf("read the stock view: %w", err)
 		}
 		for i, reply := range replies {
-			if reply.Val()[0] == nil {
-				continue
+			if level, known := parseLevel(chunk[i], reply.Val()); known {
+				levels[level.SKU] = level
 			}
-			level := Level{SKU: chunk[i]}
-			if err := reply.Scan(&level); err != nil {
-				return nil, fmt.Errorf("read the stock view of %q: %w", level.SKU, err)
-			}
-			levels[level.SKU] = level
 		}
 	}
 	return levels, nil
+}
+
+// Level is Levels for one SKU and a buyer who is waiting.
+func (v *View) Level(ctx context.Context, sku string) (level Level, known bool, err error) {
+	fields, err := lua.Level.Run(ctx, v.pipe, []string{levelKey(sku)}, "version", "available", "floor").Slice()
+	if err != nil {
+		return Level{}, false, fmt.Errorf("read the stock view: %w", err)
+	}
+	level, known = parseLevel(sku, fields)
+	return level, known, nil
+}
+
+// parseLevel takes a damaged key for a missing one, which the next pass repairs.
+func parseLevel(sku string, fields []any) (level Level, known bool) {
+	level.SKU = sku
+	for i, number := range []*int64{&level.Version, &level.Available, &level.Floor} {
+		text, _ := fields[i].(string)
+		var err error
+		if *number, err = strconv.ParseInt(text, 10, 64); err != nil {
+			return Level{}, false
+		}
+	}
+	return level, true
 }
 
 // Forget drops SKUs from the view, so that an older version can be published.
