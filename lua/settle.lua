@@ -23,7 +23,8 @@ for i = 1, tickets do
     redis.call('HDEL', taken, fingerprint)
     settled = settled + 1
   end
-  if entry or redis.call('EXISTS', KEYS[i + 3]) == 0 then
+  -- A reservation exists whatever another drainer was told before.
+  if entry or string.find(decision, '^{"reservation"') or redis.call('EXISTS', KEYS[i + 3]) == 0 then
     redis.call('SET', KEYS[i + 3], decision, 'PX', life)
   end
 end

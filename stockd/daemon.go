@@ -10,19 +10,19 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
+	"stockgate/stockd/queue"
 	"stockgate/stockd/stock"
 	"stockgate/stockd/view"
 )
 
 // Ledger is the ledger, as the daemon uses it.
 type Ledger interface {
-	Reserve(ctx context.Context, request stock.Request) (stock.Result, error)
+	queue.Ledger
 	Change(ctx context.Context, change stock.Change) (stock.Result, error)
 	Get(ctx context.Context, id string) (stock.Reservation, error)
 	Find(ctx context.Context, query stock.Query) (stock.Page, error)
 	Catalog(ctx context.Context, knownTag string) (stock.Catalog, error)
 	Snapshot(ctx context.Context, sku string, knownVersion int64) (stock.Snapshot, error)
-	SKUs(ctx context.Context, names ...string) ([]stock.SKU, error)
 	LiveSKUs(ctx context.Context) ([]stock.SKU, error)
 	PutSKUs(ctx context.Context, updates []stock.SKUUpdate, dryRun bool) ([]stock.SKU, error)
 	Add(ctx context.Context, addition stock.Addition) (stock.SKU, error)
@@ -50,6 +50,7 @@ type Options struct {
 type Daemon struct {
 	ledger Ledger
 	view   *view.View
+	queue  *queue.Drainer
 	tokens tokens
 	log    *zap.Logger
 
@@ -62,21 +63,26 @@ type Stats struct {
 	Repaired int64
 	// Paused counts the SKUs found ahead of the ledger in Redis.
 	Paused int64
+	Queue  queue.Stats
 }
 
 // New returns a daemon. Its API works without Run.
 func New(o Options) *Daemon {
-	return &Daemon{ledger: o.Ledger, view: o.View, tokens: newTokens(o.Token, o.ServiceToken), log: o.Log}
+	return &Daemon{
+		ledger: o.Ledger, view: o.View, queue: queue.NewDrainer(o.Redis, o.Ledger, o.Log),
+		tokens: newTokens(o.Token, o.ServiceToken), log: o.Log,
+	}
 }
 
 // Stats returns the counters.
 func (d *Daemon) Stats() Stats {
-	return Stats{Repaired: d.repaired.Load(), Paused: d.paused.Load()}
+	return Stats{Repaired: d.repaired.Load(), Paused: d.paused.Load(), Queue: d.queue.Stats()}
 }
 
-// Run keeps the view in step with the ledger until ctx ends.
+// Run keeps the view in step with the ledger, and drains the queue, until ctx ends.
 func (d *Daemon) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	loops.Go(func() { d.reconcile(ctx) })
+	loops.Go(func() { d.queue.Run(ctx) })
 	loops.Wait()
 }

@@ -66,13 +66,16 @@ func (d *Daemon) pass(ctx context.Context, lap []string) ([]string, error) {
 }
 
 func (d *Daemon) mend(ctx context.Context, names []string) error {
-	_, mismatches, err := d.compare(ctx, names)
+	skus, mismatches, err := d.compare(ctx, names)
 	if err != nil {
 		return err
 	}
 	if mismatches, err = d.lasting(ctx, mismatches, publishGrace); err != nil {
 		return err
 	}
+	d.queue.Forget(namesOf(mismatches))
+	d.queue.Watch(skus)
+
 	var wrong []stock.SKU
 	var ahead []mismatch
 	for _, m := range mismatches {

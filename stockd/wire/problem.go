@@ -88,4 +88,6 @@ type tokenError string
 
 func (e tokenError) Error() string { return ErrToken.Error() + ": " + string(e) }
 
-func (e tokenError) Is(target error) bool { return target == ErrToken || target == stock.ErrUnreachable }
+func (e tokenError) Is(target error) bool {
+	return target == ErrToken || target == stock.ErrUnreachable
+}
