@@ -49,8 +49,9 @@ type connector func() redis.UniversalClient
 
 func parse(rawURL string) (connector, error) {
 	u, err := url.Parse(rawURL)
-	// The parser's own message would quote the password.
-	if err != nil || strings.Contains(u.Path, "@") {
+	// The parsers' own messages would quote the password. An @ after the host
+	// is the end of one that was not encoded.
+	if err != nil || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
 		return nil, errors.New("is not a URL; write redis://[user:password@]host:6379, with the password percent-encoded")
 	}
 	query := u.Query()
