@@ -1,0 +1,100 @@
+package gateway
+
+import (
+	"net/http"
+	"time"
+
+	"stockgate/stockd/stock"
+)
+
+// The refusals that the gateway adds to the ledger's.
+const (
+	Unidentified     stock.Code = "unidentified"
+	MethodNotAllowed stock.Code = "method_not_allowed"
+	RateLimited      stock.Code = "rate_limited"
+	ShopFailed       stock.Code = "shop_failed"
+	ShopTimeout      stock.Code = "shop_timeout"
+)
+
+// audience says who may read an answer from another origin.
+type audience bool
+
+const (
+	anyone   audience = false
+	personal audience = true // it says something about this buyer
+)
+
+// wording is how a code is put to a buyer.
+type wording struct {
+	status   int
+	title    string
+	audience audience
+	// plain is the refusal with no details, shared so that it costs nothing.
+	plain *stock.Refusal
+}
+
+var wordings = completed(map[stock.Code]*wording{
+	stock.BadRequest:     {title: "The request is not valid."},
+	stock.NotFound:       {title: "There is nothing here."},
+	stock.UnknownSKU:     {title: "This item is not in the sale."},
+	stock.NotStarted:     {title: "The sale has not started yet."},
+	stock.Ended:          {title: "The sale has ended."},
+	stock.Paused:         {title: "The sale is paused."},
+	stock.SoldOut:        {title: "Sold out."},
+	stock.NotEnough:      {title: "There are not that many left."},
+	stock.BuyerLimit:     {title: "You have reached the limit for this item.", audience: personal},
+	stock.InProgress:     {title: "Your purchase is being processed.", audience: personal},
+	stock.AlreadyOrdered: {title: "You have already ordered this.", audience: personal},
+	stock.KeyReused:      {title: "This Idempotency-Key was used for another request.", audience: personal},
+	stock.WrongState:     {title: "Your reservation does not allow this.", audience: personal},
+	stock.Conflict:       {title: "This conflicts with an earlier request.", audience: personal},
+	stock.TooLarge:       {title: "The request is too large."},
+	stock.Busy:           {title: "The sale is very busy. Please try again."},
+	stock.Unavailable:    {title: "The sale is unavailable just now. Please try again."},
+	Unidentified:         {status: http.StatusUnauthorized, title: "Please sign in first.", audience: personal},
+	MethodNotAllowed:     {status: http.StatusMethodNotAllowed, title: "This method is not allowed here."},
+	RateLimited:          {status: http.StatusTooManyRequests, title: "Too many requests. Please wait a moment."},
+	ShopFailed:           {status: http.StatusBadGateway, title: "The shop did not answer."},
+	ShopTimeout:          {status: http.StatusGatewayTimeout, title: "The shop did not answer in time."},
+})
+
+func completed(all map[stock.Code]*wording) map[stock.Code]*wording {
+	for code, w := range all {
+		if w.status == 0 {
+			w.status = code.Status()
+		}
+		w.plain = &stock.Refusal{Code: code}
+	}
+	return all
+}
+
+func refusalOf(code stock.Code) *stock.Refusal { return wordings[code].plain }
+
+// wordingOf also covers a code from a stockd that is newer than this gateway.
+func wordingOf(code stock.Code) *wording {
+	if known, ok := wordings[code]; ok {
+		return known
+	}
+	return wordings[stock.Conflict]
+}
+
+// codeOfStatus names a failure of the server or the proxy.
+func codeOfStatus(status int) stock.Code {
+	switch status {
+	case http.StatusRequestEntityTooLarge, http.StatusRequestHeaderFieldsTooLarge:
+		return stock.TooLarge
+	case http.StatusBadGateway:
+		return ShopFailed
+	case http.StatusGatewayTimeout:
+		return ShopTimeout
+	case http.StatusServiceUnavailable:
+		return stock.Busy
+	case http.StatusInternalServerError:
+		return stock.Unavailable
+	default:
+		return stock.BadRequest
+	}
+}
+
+// seconds rounds up, so that a client who waits as told is not too early.
+func seconds(wait time.Duration) int { return int((wait + time.Second - 1) / time.Second) }

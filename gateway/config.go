@@ -1,0 +1,84 @@
+package gateway
+
+import (
+	"stockgate/gateway/extract"
+	"stockgate/gateway/identity"
+	"stockgate/gateway/outcome"
+	"stockgate/gateway/proxy"
+	"stockgate/gateway/route"
+)
+
+// Config is the part of the config file that a reload can change.
+type Config struct {
+	Upstream       proxy.Config    `yaml:"upstream"`
+	TrustedProxies []string        `yaml:"trusted_proxies"`
+	Identity       identity.Config `yaml:"identity"`
+	// CORSOrigins may read a buyer's own answers with the buyer's cookies.
+	CORSOrigins []string `yaml:"cors_origins"`
+	// Availability serves each SKU's stock state to anyone who asks.
+	Availability bool `yaml:"availability"`
+	// Shadow decides and counts, but refuses and reserves nothing.
+	Shadow bool          `yaml:"shadow"`
+	Routes []RouteConfig `yaml:"routes"`
+}
+
+// RouteConfig says what happens to the requests that match it.
+type RouteConfig struct {
+	Name     string          `yaml:"name"`
+	Match    route.Match     `yaml:"match"`
+	Shadow   bool            `yaml:"shadow"`
+	Limits   []LimitConfig   `yaml:"limits"`
+	Reserve  *ReserveConfig  `yaml:"reserve"`
+	Refusals []RefusalConfig `yaml:"refusals"`
+}
+
+// LimitConfig is one rate limit of a route.
+type LimitConfig struct {
+	By   string `yaml:"by"`
+	Rate string `yaml:"rate"`
+	// Burst defaults to the rate's count.
+	Burst *int `yaml:"burst"`
+}
+
+// ReserveConfig makes a route take units from the ledger.
+type ReserveConfig struct {
+	extract.ItemsConfig `yaml:",inline"`
+
+	Then    string         `yaml:"then"`
+	Outcome []outcome.Rule `yaml:"outcome"`
+	OrderID string         `yaml:"order_id"`
+}
+
+// RefusalConfig words refusals in the way that the shop's front end expects.
+type RefusalConfig struct {
+	// Codes are the refusals that it covers; none means all.
+	Codes []string `yaml:"codes"`
+	// Status defaults to the refusal's own.
+	Status int    `yaml:"status"`
+	Type   string `yaml:"type"`
+	Body   string `yaml:"body"`
+}
+
+// Validate reports the first mistake in the config. It does no I/O.
+func (c *Config) Validate() error {
+	_, err := compile(c)
+	return err
+}
+
+// Reserves reports whether any route needs the ledger.
+func (c *Config) Reserves() bool {
+	for i := range c.Routes {
+		if c.Routes[i].Reserve != nil {
+			return true
+		}
+	}
+	return c.Availability
+}
+
+// upstream is the proxy's config, with the headers that a client must not be
+// able to take from the shop after the gateway has judged by them.
+func (c *Config) upstream() proxy.Config {
+	upstream := c.Upstream
+	upstream.Keep = identityHeaders(c)
+	return upstream
+}

@@ -1,0 +1,94 @@
+package gateway
+
+import (
+	"bytes"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/tidwall/gjson"
+	"github.com/valyala/fasthttp"
+	"go.uber.org/zap"
+
+	"stockgate/stockd/stock"
+)
+
+// refuse writes a refusal: in the route's own words, as a page for a
+// browser, or as problem+json.
+func (c *call) refuse(refusal *stock.Refusal) {
+	words := wordingOf(refusal.Code)
+	wait := max(refusal.RetryAfter, c.limited.RetryAfter)
+	if words.status == http.StatusServiceUnavailable || words.status == http.StatusTooManyRequests {
+		wait = max(wait, time.Second)
+	}
+	if wait > 0 {
+		c.setHeader(fasthttp.HeaderRetryAfter, strconv.AppendInt(c.scratch[:0], int64(seconds(wait)), 10))
+	}
+	if c.limited.Rule != nil {
+		c.describeLimit(wait)
+	}
+
+	if template := c.templateFor(refusal.Code); template != nil {
+		body, err := template.render(refusal, words, seconds(wait))
+		if err == nil {
+			c.answer(template.statusFor(words), template.contentType, words.audience)
+			c.response.SetBodyRaw(body)
+			return
+		}
+		c.deps.Log.Error("a refusal template failed", zap.String("route", c.route.name), zap.Error(err))
+	}
+	c.answer(words.status, "application/problem+json", words.audience)
+	c.scratch = appendProblem(c.scratch[:0], refusal, words)
+	c.response.SetBody(c.scratch)
+}
+
+func (c *call) templateFor(code stock.Code) *refusalTemplate {
+	for i := range c.route.refusals {
+		if c.route.refusals[i].covers(code) {
+			return &c.route.refusals[i]
+		}
+	}
+	// Browsers lead with HTML when they navigate; scripts and apps do not.
+	if bytes.HasPrefix(c.header().Peek(fasthttp.HeaderAccept), []byte("text/html")) {
+		return &refusalPage
+	}
+	return nil
+}
+
+// appendProblem avoids reflection: in a storm, this is most of our work.
+func appendProblem(body []byte, refusal *stock.Refusal, words *wording) []byte {
+	body = strconv.AppendInt(append(body, `{"status":`...), int64(words.status), 10)
+	body = gjson.AppendJSONString(append(body, `,"code":`...), string(refusal.Code))
+	body = gjson.AppendJSONString(append(body, `,"title":`...), words.title)
+	if refusal.Detail != "" {
+		body = gjson.AppendJSONString(append(body, `,"detail":`...), refusal.Detail)
+	}
+	if refusal.SKU != "" {
+		body = gjson.AppendJSONString(append(body, `,"sku":`...), refusal.SKU)
+	}
+	return append(body, "}\n"...)
+}
+
+// describeLimit writes the IETF RateLimit headers for the limit that refused.
+func (c *call) describeLimit(wait time.Duration) {
+	for i := range c.route.limits {
+		if l := &c.route.limits[i]; l.rule == c.limited.Rule {
+			c.response.Header.SetCanonical([]byte("Ratelimit-Policy"), l.policy)
+			c.setHeader("Ratelimit", strconv.AppendInt(append(c.scratch[:0], l.exhausted...), int64(seconds(wait)), 10))
+		}
+	}
+}
+
+// setHeader takes a name in canonical form, and a value built on c.scratch.
+func (c *call) setHeader(name string, value []byte) {
+	c.scratch = value
+	c.response.Header.SetCanonical([]byte(name), value)
+}
+
+// answer starts a response of Stockgate's own, which no cache may store.
+func (c *call) answer(status int, contentType string, readers audience) {
+	c.response.SetStatusCode(status)
+	c.response.Header.SetContentType(contentType)
+	c.response.Header.SetCanonical([]byte(fasthttp.HeaderCacheControl), []byte("no-store"))
+	c.rules.allowOrigin(c.header(), &c.response.Header, readers)
+}

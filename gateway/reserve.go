@@ -1,0 +1,182 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/valyala/fasthttp"
+	"go.uber.org/zap"
+
+	"stockgate/gateway/extract"
+	"stockgate/gateway/outcome"
+	"stockgate/internal/setting"
+	"stockgate/stockd/stock"
+)
+
+const (
+	// maxPurchases is how many may wait for stock at once on one gateway.
+	maxPurchases  = 10_000
+	ledgerTimeout = 3 * time.Second
+	// dryTimeout is short because shadow mode must not hold up the shop.
+	dryTimeout = 250 * time.Millisecond
+	// sendWithin is how long after its reservation a purchase may be sent.
+	sendWithin = 10 * time.Second
+)
+
+// reserver is a route's reserve block.
+type reserver struct {
+	items   *extract.Items
+	respond bool
+	outcome *outcome.Rules
+	orderID *outcome.Field
+}
+
+func compileReserve(from *ReserveConfig) (*reserver, error) {
+	items, err := extract.NewItems(from.ItemsConfig)
+	if err != nil {
+		return nil, err
+	}
+	r := &reserver{items: items, respond: from.Then == "respond"}
+	switch {
+	case !r.respond && from.Then != "forward":
+		return nil, setting.Errorf("then", "must be respond or forward (got %q): respond answers with the reservation, forward passes the request to the shop", from.Then)
+	case r.respond && (len(from.Outcome) > 0 || from.OrderID != ""):
+		return nil, setting.Errorf("then", "respond never reaches the shop, so outcome and order_id have nothing to read; remove them, or use forward")
+	case r.respond:
+		return r, nil
+	case len(from.Outcome) == 0:
+		return nil, setting.Errorf("then", "forward needs outcome rules that read the shop's answer; add, for example, `outcome: [{status: 2xx, is: sold}, {status: [400, 401, 403], is: failed}]`")
+	}
+	if r.outcome, err = outcome.New(from.Outcome); err != nil {
+		return nil, setting.Under("outcome", err)
+	}
+	if from.OrderID != "" {
+		field, err := outcome.ParseField(from.OrderID)
+		if err != nil {
+			return nil, setting.Under("order_id", err)
+		}
+		r.orderID = &field
+	}
+	return r, nil
+}
+
+// reserve takes the wanted units from the ledger.
+func (c *call) reserve() *stock.Refusal {
+	request, refusal := c.ledgerRequest()
+	if refusal != nil {
+		return refusal
+	}
+	defer c.purchases.Add(-1)
+	if c.purchases.Add(1) > maxPurchases {
+		return refusalOf(stock.Busy)
+	}
+	claimed, refusal := c.precheck(&request)
+	if refusal != nil {
+		return refusal
+	}
+	result, err := c.askLedger(&request)
+	if err != nil {
+		return c.ledgerFailed(&request, claimed, err)
+	}
+	if result.Refusal != nil {
+		c.learn(result.Refusal)
+		return result.Refusal
+	}
+	// A resend shows the reservation as it is now, which may be past this attempt.
+	if result.Reservation.Attempt.ID != request.Attempt.ID && !c.route.reserve.respond {
+		return refusalOf(stock.Busy)
+	}
+	c.granted(&request, &result)
+	return nil
+}
+
+func (c *call) ledgerRequest() (stock.Request, *stock.Refusal) {
+	if len(c.client.Buyer()) == 0 {
+		return stock.Request{}, refusalOf(Unidentified)
+	}
+	key, err := idempotencyKey.Value(&c.request)
+	if err != nil {
+		return stock.Request{}, unreadable(err)
+	}
+	request := stock.Request{
+		ID:     stock.NewID(),
+		Buyer:  string(c.client.Buyer()),
+		Key:    string(key),
+		Items:  c.items(),
+		Caps:   c.rules.identity.Caps(&c.client),
+		DryRun: c.dry,
+	}
+	return request, request.Check()
+}
+
+var idempotencyKey, _ = extract.ParseSource("header:Idempotency-Key")
+
+func (c *call) askLedger(request *stock.Request) (stock.Result, error) {
+	if !c.route.reserve.respond {
+		request.Attempt = stock.Attempt{ID: request.ID, Deadline: time.Now().Add(sendWithin)}
+	}
+	timeout := ledgerTimeout
+	if c.dry && !c.explaining {
+		timeout = dryTimeout
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	return c.deps.Ledger.Reserve(ctx, *request)
+}
+
+// ledgerFailed cleans up after a request that the ledger did not answer.
+func (c *call) ledgerFailed(request *stock.Request, claimed bool, err error) *stock.Refusal {
+	if claimed {
+		c.deps.View.Abandon(context.Background(), claimOf(request))
+	}
+	if errors.Is(err, stock.ErrBusy) {
+		return refusalOf(stock.Busy)
+	}
+	c.deps.Log.Warn("the ledger did not decide a purchase", zap.String("route", c.route.name), zap.Error(err))
+	// A hold that did commit ends by its timer. An ordered one has none.
+	if request.Attempt.ID != "" && !c.dry && !errors.Is(err, stock.ErrUnreachable) {
+		c.releaseIfCommitted(*request)
+	}
+	return refusalOf(stock.Unavailable)
+}
+
+// learn fetches the snapshot when the ledger, not Redis, was the first to say
+// sold out, so that the storm is answered from memory without Redis too.
+func (c *call) learn(refusal *stock.Refusal) {
+	if product := c.shelf.Products()[refusal.SKU]; product != nil && refusal.Code == stock.SoldOut {
+		_, _ = c.shelf.Fetch(product, 0) // The buyer's answer stands either way.
+	}
+}
+
+func (c *call) granted(request *stock.Request, result *stock.Result) {
+	switch {
+	case !c.route.reserve.respond:
+		c.result = forwarded
+		c.purchase = Purchase{Route: c.route.name, Reservation: result.Reservation.ID, Attempt: request.Attempt}
+	case result.Replayed:
+		c.result = replayed
+		c.respond(fasthttp.StatusOK, &result.Reservation)
+	default:
+		c.result = reserved
+		c.respond(fasthttp.StatusCreated, &result.Reservation)
+	}
+}
+
+// buyersView is the part of a reservation that its buyer is shown.
+type buyersView struct {
+	ID        string       `json:"id"`
+	State     stock.State  `json:"state"`
+	Items     []stock.Item `json:"items"`
+	ExpiresAt time.Time    `json:"expires_at"`
+}
+
+func (c *call) respond(status int, r *stock.Reservation) {
+	if c.dry {
+		return
+	}
+	body, _ := json.Marshal(buyersView{ID: r.ID, State: r.State, Items: r.Items, ExpiresAt: r.ExpiresAt})
+	c.answer(status, "application/json", personal)
+	c.response.SetBodyRaw(body)
+}

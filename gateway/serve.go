@@ -1,0 +1,93 @@
+package gateway
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/valyala/fasthttp"
+	"go.uber.org/zap"
+
+	"stockgate/gateway/proxy"
+	"stockgate/stockd/stock"
+)
+
+// Handle is the reverse proxy: it carries out the verdict on one request.
+func (g *Gateway) Handle(ctx *fasthttp.RequestCtx) {
+	verdict := g.Decide(Input{Request: &ctx.Request, Peer: proxy.Peer(ctx)}, &ctx.Response)
+	shop := verdict.rules.shop
+	var err error
+	switch {
+	case verdict.Action == Answered:
+	case shop == nil:
+		g.answerWithoutShop(ctx, &verdict)
+	case verdict.Action == Forward:
+		err = g.forward(ctx, &verdict)
+	default:
+		err = shop.Pass(ctx)
+	}
+	if err != nil {
+		g.deps.Log.Warn("the shop did not answer", zap.String("route", verdict.route.name), zap.Error(err))
+		g.refuseAfterVerdict(ctx, &verdict, refusalOf(codeOfStatus(proxy.Status(err))))
+	}
+	verdict.Decorate(&ctx.Request, &ctx.Response)
+}
+
+func (g *Gateway) forward(ctx *fasthttp.RequestCtx, verdict *Verdict) error {
+	err := verdict.rules.shop.Purchase(ctx, verdict.Purchase.Attempt.Deadline)
+	switch {
+	case err == nil:
+		g.Settle(verdict, &ctx.Response)
+	case errors.Is(err, proxy.ErrNotSent):
+		g.Unsent(verdict)
+	default:
+		g.Settle(verdict, nil)
+	}
+	return err
+}
+
+func (g *Gateway) answerWithoutShop(ctx *fasthttp.RequestCtx, verdict *Verdict) {
+	if verdict.Action == Forward {
+		g.Unsent(verdict)
+	}
+	if isPreflight(&ctx.Request.Header) {
+		verdict.rules.allowPreflight(&ctx.Request.Header, &ctx.Response)
+		return
+	}
+	g.refuseAfterVerdict(ctx, verdict, refusalOf(stock.NotFound))
+}
+
+func (g *Gateway) refuseAfterVerdict(ctx *fasthttp.RequestCtx, verdict *Verdict, refusal *stock.Refusal) {
+	c := g.begin(Input{Request: &ctx.Request}, &ctx.Response)
+	defer calls.Put(c)
+	c.route = verdict.route
+	c.refuse(refusal)
+}
+
+// HandleError answers a request that the server could not read.
+func (g *Gateway) HandleError(ctx *fasthttp.RequestCtx, status int, detail string) {
+	g.refuseAfterVerdict(ctx, &Verdict{route: g.rules.Load().unrouted}, &stock.Refusal{Code: codeOfStatus(status), Detail: detail})
+	ctx.SetStatusCode(status)
+}
+
+// Decorate adds the device cookie to the final response, unless a shared
+// cache might store it and give one device's cookie to everyone.
+func (v *Verdict) Decorate(request *fasthttp.Request, response *fasthttp.Response) {
+	if v.DeviceCookie != "" && !storable(request, response) {
+		response.Header.Add(fasthttp.HeaderSetCookie, v.DeviceCookie)
+	}
+}
+
+func storable(request *fasthttp.Request, response *fasthttp.Response) bool {
+	if !request.Header.IsGet() && !request.Header.IsHead() {
+		return false
+	}
+	for _, value := range response.Header.PeekAll(fasthttp.HeaderCacheControl) {
+		for directive := range bytes.SplitSeq(value, []byte(",")) {
+			directive = bytes.TrimSpace(directive)
+			if bytes.EqualFold(directive, []byte("no-store")) || bytes.EqualFold(directive, []byte("private")) {
+				return false
+			}
+		}
+	}
+	return true
+}
