@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding"
 	"errors"
-	"fmt"
 	"maps"
 	"math"
 	"reflect"
@@ -14,10 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/goccy/go-yaml"
 
 	"stockgate/internal/setting"
+	"stockgate/internal/suggest"
 )
 
 // bind stores the node in target. The library's decoder is not used because it
@@ -92,7 +91,7 @@ func (n *node) bindStruct(target reflect.Value) error {
 	for _, child := range n.children {
 		field, ok := fields[child.key]
 		if !ok {
-			return child.unknownKey(append(known, n.ignored...))
+			return setting.Errorf(child.path, "unknown key; %s", suggest.Instead(child.key, append(known, n.ignored...)))
 		}
 		if err := child.bind(field); err != nil {
 			return err
@@ -112,23 +111,6 @@ func collectFields(target reflect.Value, into map[string]reflect.Value) {
 	}
 }
 
-func (n *node) unknownKey(known []string) error {
-	// Without the space, {token:abc} is one key, and the rest of it a secret.
-	if key, _, glued := strings.Cut(n.key, ":"); glued {
-		return setting.Errorf(strings.TrimSuffix(n.path, n.key)+key, "needs a space after its colon")
-	}
-	nearest, distance := "", len(n.key)/4+2
-	for _, key := range known {
-		if d := levenshtein.ComputeDistance(strings.ToLower(n.key), key); d < distance {
-			nearest, distance = key, d
-		}
-	}
-	if nearest != "" {
-		return setting.Errorf(n.path, "unknown key; did you mean %s?", nearest)
-	}
-	return setting.Errorf(n.path, "unknown key; the keys here are %s", strings.Join(known, ", "))
-}
-
 func (n *node) bindMap(target reflect.Value) error {
 	if n.shape != mapping && n.shape != empty {
 		return n.mismatch("keys, each with a space after its colon")
@@ -146,7 +128,7 @@ func (n *node) bindMap(target reflect.Value) error {
 
 func (n *node) bindList(target reflect.Value) error {
 	if n.shape != list && n.shape != empty {
-		return n.mismatch("a list, written [a, b] or with - before each item")
+		return n.mismatch("a list, as [a, b] or with - before each item")
 	}
 	items := reflect.MakeSlice(target.Type(), len(n.children), len(n.children))
 	for i, child := range n.children {
@@ -187,7 +169,7 @@ func (n *node) bindScalar(target reflect.Value) error {
 		return n.mismatch(wanted)
 	}
 	if err != nil {
-		return setting.Errorf(n.path, "%s is not %s", n.quote(), wanted)
+		return setting.Errorf(n.path, "has %s; write %s", n.quote(), wanted)
 	}
 	target.Set(reflect.ValueOf(value).Convert(target.Type()))
 	return nil
@@ -236,7 +218,7 @@ func (n *node) quote() string {
 	if harmless.MatchString(n.written) && !strings.Contains(n.key, "secret") && !strings.Contains(n.key, "token") {
 		return strconv.Quote(n.written)
 	}
-	return "this value"
+	return "a value"
 }
 
 // shapeError is a single value, a list or keys where another of these belongs.
@@ -252,9 +234,9 @@ func (e *shapeError) Error() string { return e.Unwrap().Error() }
 func (e *shapeError) Unwrap() error {
 	found := map[shape]string{
 		empty:   "is empty",
-		scalar:  fmt.Sprintf("is just %s", e.node.quote()),
+		scalar:  "has only " + e.node.quote(),
 		list:    "is a list",
 		mapping: "has keys under it",
 	}
-	return setting.Errorf(e.node.path, "%s; it takes %s", found[e.node.shape], e.wanted)
+	return setting.Errorf(e.node.path, "%s; write %s", found[e.node.shape], e.wanted)
 }

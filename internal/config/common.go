@@ -4,6 +4,8 @@ package config
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"net"
 	"net/url"
 	"path/filepath"
@@ -15,7 +17,9 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
+	"stockgate/internal/redispipe"
 	"stockgate/internal/setting"
+	"stockgate/internal/suggest"
 	"stockgate/stockd/outbox"
 )
 
@@ -117,8 +121,8 @@ func (c *Common) prepare(dir string) error {
 // The addresses of stores carry passwords, so no message quotes them.
 func (c *Common) checkStores() error {
 	if c.Redis != "" {
-		if u, err := url.Parse(c.Redis); err != nil || u.Scheme == "" || u.Opaque != "" {
-			return setting.Errorf("redis", "is not a Redis URL; write it like redis://:password@127.0.0.1:6379, with the password percent-encoded")
+		if err := redispipe.CheckURL(c.Redis); err != nil {
+			return setting.Under("redis", err)
 		}
 	}
 	if c.MySQL != "" {
@@ -130,7 +134,7 @@ func (c *Common) checkStores() error {
 	for i, server := range c.Stockd {
 		u, err := url.Parse(server)
 		if err != nil || u.Host == "" || u.User != nil || (u.Scheme != "http" && u.Scheme != "https") {
-			return setting.At("stockd", i, setting.Errorf("", "is not a plain URL; write it like http://127.0.0.1:8081"))
+			return setting.At("stockd", i, errors.New("is not a plain URL; write it like http://127.0.0.1:8081"))
 		}
 	}
 	const private = "is set without redis, so each process would keep its own limits and view of the stock; " +
@@ -175,7 +179,7 @@ func CheckListen(address string) error {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
 	if err != nil {
-		return setting.Errorf("", "%q is not an address to listen on; write host:port, such as 127.0.0.1:8081", address)
+		return fmt.Errorf("%q is not an address to listen on; write host:port, such as 127.0.0.1:8081", address)
 	}
 	return nil
 }
@@ -189,7 +193,7 @@ func checkRetention(keep time.Duration) error {
 
 func oneOf(path, got string, allowed ...string) error {
 	if !slices.Contains(allowed, got) {
-		return setting.Errorf(path, "%q is not known; write one of %s", got, strings.Join(allowed, ", "))
+		return setting.Errorf(path, "%q is not known; %s", got, suggest.Instead(got, allowed))
 	}
 	return nil
 }

@@ -79,7 +79,7 @@ func load(path string, into any, common *Common, ignored []string, validate func
 }
 
 func readText(path string) (string, error) {
-	file, err := os.Open(path) //nolint:gosec // The operator names the file.
+	file, err := os.Open(path)
 	if err != nil {
 		return "", fmt.Errorf("read the config: %w", err)
 	}

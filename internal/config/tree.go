@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -19,6 +20,9 @@ const (
 	// maxNodes counts what aliases expand to, which the file's size does not bound.
 	maxNodes = 200_000
 )
+
+// pastedSpace matches an unusual space in the indentation, or after a dash or a key.
+var pastedSpace = regexp.MustCompile(`^[ -]*(\w+: *)?[^\P{Zs} ]`)
 
 type shape int
 
@@ -49,6 +53,9 @@ func parse(text string) (*node, error) {
 	for i, line := range strings.Split(text, "\n") {
 		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
 			return nil, &lineError{i + 1, "this is not UTF-8 text; save the file as UTF-8"}
+		}
+		if pastedSpace.MatchString(line) {
+			return nil, &lineError{i + 1, "a no-break or wide space, as pasted from a web page, stands where YAML needs a plain one; type it again"}
 		}
 	}
 	tokens := lexer.Tokenize(text)
@@ -114,12 +121,16 @@ func syntaxError(text string, err error) error {
 	lines := strings.Split(text, "\n")
 	line := lines[min(max(number, 1), len(lines))-1]
 	message := syntax.GetMessage()
-	fix := "check the indentation, and put quotes around a value that has : # { [ or , in it"
+	fix := "check the indentation and the space after each colon, and put quotes around a value that has punctuation in it"
 	switch {
 	case strings.Contains(message, "already defined"):
 		fix = "keep one of the two"
+	case strings.Contains(message, "header option"):
+		message, fix = "a value that starts with | or > opens a block of lines", "if it is text, put quotes around it"
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		message, fix = "a tab is used to indent", "use spaces"
+	case strings.HasPrefix(line, "```"):
+		message, fix = "this is a Markdown fence", "delete the line"
 	case strings.Contains(line, "${"):
 		fix = `inside { } or [ ], put quotes around a variable: "${NAME}"`
 	}

@@ -174,5 +174,5 @@ func (r *Relay) recordFailure(ctx context.Context, delivery stock.Delivery, caus
 // backoff doubles with each failure, less up to a fifth so that retries spread out.
 func backoff(first time.Duration, failures int) time.Duration {
 	wait := min(first<<min(failures, 30), lastRetry)
-	return wait - rand.N(wait/5+1) //nolint:gosec // Jitter is no secret.
+	return wait - rand.N(wait/5+1)
 }

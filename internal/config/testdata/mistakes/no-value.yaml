@@ -1,0 +1,3 @@
+listen: a
+redis:
+# want: sale.yaml:2: redis: is empty; write one value

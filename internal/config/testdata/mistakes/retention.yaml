@@ -1,0 +1,2 @@
+retention: 5m
+# want: sale.yaml:1: retention: 5m0s is too short; write 1h or more
