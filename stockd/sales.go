@@ -62,11 +62,8 @@ func resume(stock.Window) stock.WindowUpdate { return stock.WindowUpdate{Paused:
 
 func end(current stock.Window) stock.WindowUpdate {
 	now := time.Now()
-	switch {
-	case !current.EndsAt.IsZero() && current.EndsAt.Before(now):
+	if !current.EndsAt.IsZero() && current.EndsAt.Before(now) {
 		return stock.WindowUpdate{}
-	case current.StartsAt.After(now): // a window cannot end before it starts
-		return stock.WindowUpdate{StartsAt: new(time.Time), EndsAt: &now}
 	}
 	return stock.WindowUpdate{EndsAt: &now}
 }
