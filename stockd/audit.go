@@ -28,7 +28,7 @@ func (d *Daemon) audit(w http.ResponseWriter, r *http.Request) error {
 		differences, err = []stock.Difference{{Count: "redis reachable", Recorded: 0, Expected: 1}}, nil
 	}
 	audit.Differences = append(audit.Differences, differences...)
-	return reply(w, audit, err)
+	return Reply(w, audit, err)
 }
 
 func (d *Daemon) auditView(ctx context.Context) ([]stock.Difference, error) {

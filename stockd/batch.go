@@ -40,7 +40,7 @@ func (d *Daemon) batch(w http.ResponseWriter, r *http.Request) error {
 				answer.Result, err = d.ledger.Change(ctx, *op.Change)
 			}
 			if err != nil {
-				answer.Problem = d.problem(r, err)
+				answer.Problem = problemOf(d.log, r, err)
 			}
 			answers <- answer
 		}()

@@ -14,11 +14,11 @@ func (d *Daemon) deadLetters(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	letters, err := d.ledger.DeadEvents(r.Context(), after, limit)
-	return reply(w, letters, err)
+	return Reply(w, letters, err)
 }
 
 func (d *Daemon) replay(w http.ResponseWriter, r *http.Request) error {
-	replay, err := decode[wire.Replay](w, r, wire.MaxBody, wire.Strict)
+	replay, err := Decode[wire.Replay](w, r)
 	if err != nil {
 		return err
 	}
@@ -26,5 +26,5 @@ func (d *Daemon) replay(w http.ResponseWriter, r *http.Request) error {
 		return stock.Refuse(stock.BadRequest, `give either a list of ids or "all": true`)
 	}
 	replayed, err := d.ledger.ReplayEvents(r.Context(), replay.IDs...)
-	return reply(w, wire.Count{Count: replayed}, err)
+	return Reply(w, wire.Count{Count: replayed}, err)
 }

@@ -14,10 +14,11 @@ import (
 	"stockgate/stockd/wire"
 )
 
-// endpoint writes an answer, or returns an error before it has written anything.
-type endpoint func(w http.ResponseWriter, r *http.Request) error
+// Endpoint writes an answer, or returns an error before it has written anything.
+type Endpoint func(w http.ResponseWriter, r *http.Request) error
 
-func (d *Daemon) answer(serve endpoint) http.Handler {
+// Serve turns an endpoint's errors into problem+json. It checks no token.
+func Serve(log *zap.Logger, serve Endpoint) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var err error
 		// An ignored ?dry_run=true would do what its sender only meant to try.
@@ -28,16 +29,16 @@ func (d *Daemon) answer(serve endpoint) http.Handler {
 			err = serve(w, r)
 		}
 		if err != nil {
-			writeProblem(w, d.problem(r, err))
+			writeProblem(w, problemOf(log, r, err))
 		}
 	})
 }
 
-// problem describes an error to the caller, and logs a cause that it withholds.
-func (d *Daemon) problem(r *http.Request, err error) *wire.Problem {
+// problemOf describes an error to the caller, and logs a cause that it withholds.
+func problemOf(log *zap.Logger, r *http.Request, err error) *wire.Problem {
 	problem := wire.ProblemOf(err)
 	if problem.Code == wire.OutcomeUnknown && r.Context().Err() == nil {
-		d.log.Error("a call failed", zap.String("call", r.Pattern), zap.Error(err))
+		log.Error("a call failed", zap.String("call", r.Pattern), zap.Error(err))
 	}
 	return problem
 }
@@ -49,8 +50,8 @@ func writeProblem(w http.ResponseWriter, problem *wire.Problem) {
 	write(w, problem.Status, wire.ProblemJSON, problem)
 }
 
-// reply answers 200 with a call's value, unless the call failed.
-func reply[Answer any](w http.ResponseWriter, answer Answer, err error) error {
+// Reply answers 200 with a call's value, unless the call failed.
+func Reply[Answer any](w http.ResponseWriter, answer Answer, err error) error {
 	if err == nil {
 		write(w, http.StatusOK, wire.JSON, answer)
 	}
@@ -89,7 +90,11 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 	return body.Bytes(), nil
 }
 
-// decode reads a JSON object. An empty body is an empty object.
+// Decode reads a JSON object strictly. An empty body is an empty object.
+func Decode[Body any](w http.ResponseWriter, r *http.Request) (Body, error) {
+	return decode[Body](w, r, wire.MaxBody, wire.Strict)
+}
+
 func decode[Body any](w http.ResponseWriter, r *http.Request, limit int64, options json.Options) (Body, error) {
 	var body Body
 	text, err := readBody(w, r, limit)
@@ -104,7 +109,7 @@ func decode[Body any](w http.ResponseWriter, r *http.Request, limit int64, optio
 
 // noBody refuses fields on a call that takes none.
 func noBody(w http.ResponseWriter, r *http.Request) error {
-	_, err := decode[struct{}](w, r, wire.MaxBody, wire.Strict)
+	_, err := Decode[struct{}](w, r)
 	return err
 }
 

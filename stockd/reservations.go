@@ -23,7 +23,7 @@ type changeBody struct {
 }
 
 func (d *Daemon) reserve(w http.ResponseWriter, r *http.Request) error {
-	body, err := decode[reserveBody](w, r, wire.MaxBody, wire.Strict)
+	body, err := Decode[reserveBody](w, r)
 	if err != nil {
 		return err
 	}
@@ -36,9 +36,9 @@ func (d *Daemon) reserve(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (d *Daemon) change(action stock.Action) endpoint {
+func (d *Daemon) change(action stock.Action) Endpoint {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		body, err := decode[changeBody](w, r, wire.MaxBody, wire.Strict)
+		body, err := Decode[changeBody](w, r)
 		if err != nil {
 			return err
 		}
@@ -59,12 +59,12 @@ func replyResult(w http.ResponseWriter, result stock.Result, err error) error {
 	if err == nil && result.Refusal != nil {
 		return result.Refusal
 	}
-	return reply(w, result.Reservation, err)
+	return Reply(w, result.Reservation, err)
 }
 
 func (d *Daemon) getReservation(w http.ResponseWriter, r *http.Request) error {
 	reservation, err := d.ledger.Get(r.Context(), r.PathValue("id"))
-	return reply(w, reservation, err)
+	return Reply(w, reservation, err)
 }
 
 func (d *Daemon) findReservations(w http.ResponseWriter, r *http.Request) error {
@@ -73,5 +73,5 @@ func (d *Daemon) findReservations(w http.ResponseWriter, r *http.Request) error 
 		return err
 	}
 	page, err := d.ledger.Find(r.Context(), query)
-	return reply(w, page, err)
+	return Reply(w, page, err)
 }

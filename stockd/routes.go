@@ -12,7 +12,7 @@ import (
 type route struct {
 	method, path string
 	needs        role
-	serve        endpoint
+	serve        Endpoint
 }
 
 func (d *Daemon) routes() []route {
@@ -53,8 +53,8 @@ func (d *Daemon) routes() []route {
 // Handler serves the calls under /v1.
 func (d *Daemon) Handler() http.Handler {
 	mux := http.NewServeMux()
-	handle := func(pattern string, needs role, serve endpoint) {
-		mux.Handle(pattern, d.tokens.require(needs, d.answer(serve)))
+	handle := func(pattern string, needs role, serve Endpoint) {
+		mux.Handle(pattern, d.tokens.require(needs, Serve(d.log, serve)))
 	}
 	methods := map[string][]string{}
 	for _, r := range d.routes() {

@@ -12,12 +12,12 @@ import (
 
 func (d *Daemon) listSales(w http.ResponseWriter, r *http.Request) error {
 	sales, err := d.ledger.Sales(r.Context())
-	return reply(w, wire.SaleList{Sales: sales}, err)
+	return Reply(w, wire.SaleList{Sales: sales}, err)
 }
 
 func (d *Daemon) getSale(w http.ResponseWriter, r *http.Request) error {
 	sale, err := d.sale(r.Context(), r.PathValue("sale"))
-	return reply(w, sale, err)
+	return Reply(w, sale, err)
 }
 
 func (d *Daemon) sale(ctx context.Context, name string) (stock.Sale, error) {
@@ -51,7 +51,7 @@ func (d *Daemon) updateSale(w http.ResponseWriter, r *http.Request, update stock
 		}
 	}
 	sale, err := d.ledger.PutSale(r.Context(), update)
-	return reply(w, sale, err)
+	return Reply(w, sale, err)
 }
 
 // steering says how a call changes the window of a SKU or a sale.
@@ -71,7 +71,7 @@ func end(current stock.Window) stock.WindowUpdate {
 func resumes(update stock.WindowUpdate) bool { return update.Paused != nil && !*update.Paused }
 
 // steer reads the SKU or sale first, so that a misspelt name creates nothing.
-func (d *Daemon) steer(change steering) endpoint {
+func (d *Daemon) steer(change steering) Endpoint {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		if err := noBody(w, r); err != nil {
 			return err
@@ -111,7 +111,7 @@ func (d *Daemon) purge(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	purged, err := d.ledger.Purge(r.Context(), scopeOf(r))
-	return reply(w, wire.Count{Count: purged}, err)
+	return Reply(w, wire.Count{Count: purged}, err)
 }
 
 func scopeOf(r *http.Request) stock.Scope {

@@ -14,12 +14,12 @@ func (d *Daemon) listSKUs(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	skus, err := d.ledger.SKUs(r.Context(), names...)
-	return reply(w, wire.SKUList{SKUs: skus}, err)
+	return Reply(w, wire.SKUList{SKUs: skus}, err)
 }
 
 func (d *Daemon) getSKU(w http.ResponseWriter, r *http.Request) error {
 	sku, err := d.sku(r.Context(), r.PathValue("sku"))
-	return reply(w, sku, err)
+	return Reply(w, sku, err)
 }
 
 func (d *Daemon) sku(ctx context.Context, name string) (stock.SKU, error) {
@@ -52,7 +52,7 @@ func (d *Daemon) updateSKU(w http.ResponseWriter, r *http.Request, update stock.
 	if err != nil {
 		return err
 	}
-	return reply(w, skus[0], nil)
+	return Reply(w, skus[0], nil)
 }
 
 func (d *Daemon) putSKUs(w http.ResponseWriter, r *http.Request) error {
@@ -64,7 +64,7 @@ func (d *Daemon) putSKUs(w http.ResponseWriter, r *http.Request) error {
 		return stock.Refuse(stock.BadRequest, "skus must list at least one SKU")
 	}
 	skus, err := d.updateSKUs(r.Context(), updates)
-	return reply(w, wire.SKUList{SKUs: skus}, err)
+	return Reply(w, wire.SKUList{SKUs: skus}, err)
 }
 
 func (d *Daemon) updateSKUs(ctx context.Context, updates wire.SKUUpdates) ([]stock.SKU, error) {
@@ -79,7 +79,7 @@ func (d *Daemon) updateSKUs(ctx context.Context, updates wire.SKUUpdates) ([]sto
 }
 
 func (d *Daemon) add(w http.ResponseWriter, r *http.Request) error {
-	addition, err := decode[stock.Addition](w, r, wire.MaxBody, wire.Strict)
+	addition, err := Decode[stock.Addition](w, r)
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (d *Daemon) add(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	sku, err := d.ledger.Add(r.Context(), addition)
-	return reply(w, sku, err)
+	return Reply(w, sku, err)
 }
 
 func (d *Daemon) catalog(w http.ResponseWriter, r *http.Request) error {
@@ -96,7 +96,7 @@ func (d *Daemon) catalog(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	catalog, err := d.ledger.Catalog(r.Context(), tag)
-	return reply(w, catalog, err)
+	return Reply(w, catalog, err)
 }
 
 func (d *Daemon) snapshot(w http.ResponseWriter, r *http.Request) error {
@@ -109,5 +109,5 @@ func (d *Daemon) snapshot(w http.ResponseWriter, r *http.Request) error {
 		return refusal
 	}
 	snapshot, err := d.ledger.Snapshot(r.Context(), sku, version)
-	return reply(w, snapshot, err)
+	return Reply(w, snapshot, err)
 }

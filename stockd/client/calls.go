@@ -13,7 +13,7 @@ import (
 const queryBytes = 7000
 
 func get[Answer any](ctx context.Context, c *Client, path string, params wire.Params) (Answer, error) {
-	return call[Answer](ctx, c, http.MethodGet, path+"?"+params.Encode(), nil)
+	return Call[Answer](ctx, c, http.MethodGet, path+"?"+params.Encode(), nil)
 }
 
 // Get returns a reservation.
@@ -58,7 +58,7 @@ func (c *Client) SKUs(ctx context.Context, names ...string) ([]stock.SKU, error)
 
 // PutSKUs creates or changes SKUs, all or nothing.
 func (c *Client) PutSKUs(ctx context.Context, updates []stock.SKUUpdate, dryRun bool) ([]stock.SKU, error) {
-	list, err := call[wire.SKUList](ctx, c, http.MethodPut, "/v1/skus", wire.SKUUpdates{SKUs: updates, DryRun: dryRun})
+	list, err := Call[wire.SKUList](ctx, c, http.MethodPut, "/v1/skus", wire.SKUUpdates{SKUs: updates, DryRun: dryRun})
 	return list.SKUs, err
 }
 
@@ -103,7 +103,7 @@ func (c *Client) DeadEvents(ctx context.Context, after string, limit int) (stock
 // ReplayEvents delivers dead letters again: the named ones, or with none all.
 func (c *Client) ReplayEvents(ctx context.Context, eventIDs ...string) (int64, error) {
 	replay := wire.Replay{IDs: eventIDs, All: len(eventIDs) == 0}
-	replayed, err := call[wire.Count](ctx, c, http.MethodPost, "/v1/dead-letters/replay", replay)
+	replayed, err := Call[wire.Count](ctx, c, http.MethodPost, "/v1/dead-letters/replay", replay)
 	return replayed.Count, err
 }
 
@@ -123,5 +123,5 @@ func callNamed[Answer any](ctx context.Context, c *Client, method, prefix, name,
 		var none Answer
 		return none, refusal
 	}
-	return call[Answer](ctx, c, method, prefix+segment(name)+action, body)
+	return Call[Answer](ctx, c, method, prefix+segment(name)+action, body)
 }

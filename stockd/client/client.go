@@ -141,8 +141,9 @@ func (c *Client) open(ctx context.Context, server int64, r request) (io.ReadClos
 	return nil, problem.Err()
 }
 
-// call sends body, unless it is nil, to one server after another until one decides.
-func call[Answer any](ctx context.Context, c *Client, method, path string, body any) (Answer, error) {
+// Call sends body as JSON, unless it is nil, to one server after another until
+// one decides. So the call must be safe to repeat.
+func Call[Answer any](ctx context.Context, c *Client, method, path string, body any) (Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var none Answer
