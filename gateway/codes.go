@@ -14,6 +14,7 @@ const (
 	RateLimited      stock.Code = "rate_limited"
 	ShopFailed       stock.Code = "shop_failed"
 	ShopTimeout      stock.Code = "shop_timeout"
+	Lost             stock.Code = "lost"
 )
 
 // audience says who may read an answer from another origin.
@@ -54,6 +55,7 @@ var wordings = completed(map[stock.Code]*wording{
 	Unidentified:         {status: http.StatusUnauthorized, title: "Please sign in first.", audience: personal},
 	MethodNotAllowed:     {status: http.StatusMethodNotAllowed, title: "This method is not allowed here."},
 	RateLimited:          {status: http.StatusTooManyRequests, title: "Too many requests. Please wait a moment."},
+	Lost:                 {status: http.StatusGone, title: "Your request was lost, and nothing is held for it. Please try again.", audience: personal},
 	ShopFailed:           {status: http.StatusBadGateway, title: "The shop did not answer."},
 	ShopTimeout:          {status: http.StatusGatewayTimeout, title: "The shop did not answer in time."},
 })

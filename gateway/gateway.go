@@ -38,9 +38,10 @@ type View interface {
 // Deps are what a gateway keeps across reloads.
 type Deps struct {
 	Limiter *limiter.Limiter
-	// Ledger and View may be nil when no route reserves.
+	// Ledger, View and Queue may be nil when no route reserves.
 	Ledger Ledger
 	View   View
+	Queue  Queue
 	Secret []byte
 	Log    *zap.Logger
 }
@@ -49,10 +50,11 @@ var errNoLedger = errors.New("a route reserves, but this gateway was started wit
 
 // Gateway judges requests by the rules of its config.
 type Gateway struct {
-	deps    Deps
-	shelf   *shelf.Shelf
-	reports *reports
-	tally   tally
+	deps     Deps
+	shelf    *shelf.Shelf
+	reports  *reports
+	queueing *queueing
+	tally    tally
 
 	reloading sync.Mutex
 	rules     atomic.Pointer[rules]
@@ -64,6 +66,7 @@ type Gateway struct {
 func New(config *Config, deps Deps) (*Gateway, error) {
 	g := &Gateway{deps: deps, shelf: shelf.New(deps.Ledger, deps.Log)}
 	g.reports = newReports(deps.Log)
+	g.queueing = newQueueing(deps)
 	if err := g.Reload(config); err != nil {
 		return nil, err
 	}

@@ -40,10 +40,15 @@ func identityHeaders(config *Config) []string {
 
 // identify replaces what the client claims with what can be verified.
 func (c *call) identify() *stock.Refusal {
-	err := c.rules.identity.Verify(&c.request, &c.client, c.route.guarded() || c.route.limitsUsers())
+	return c.verify(c.route.guarded() || c.route.limitsUsers(), c.route.guarded())
+}
+
+// verify refuses a client who cannot be verified only if guarded is set.
+func (c *call) verify(needUser, guarded bool) *stock.Refusal {
+	err := c.rules.identity.Verify(&c.request, &c.client, needUser)
 	c.verified = true
 	switch {
-	case err == nil || !c.route.guarded():
+	case err == nil || !guarded:
 		return nil // On a page, a user who cannot be verified is limited as a guest.
 	case errors.Is(err, identity.ErrConflict):
 		return &stock.Refusal{Code: stock.BadRequest, Detail: err.Error()}

@@ -25,6 +25,8 @@ func (c *call) serveOwn() (own bool, refusal *stock.Refusal) {
 	switch string(section) {
 	case "stock":
 		return true, c.serveAvailability(rest)
+	case "queue":
+		return true, c.serveTicket(rest)
 	default:
 		return true, refusalOf(stock.NotFound)
 	}

@@ -72,13 +72,18 @@ func (c *call) reserve() *stock.Refusal {
 	if c.purchases.Add(1) > maxPurchases {
 		return refusalOf(stock.Busy)
 	}
-	claimed, refusal := c.precheck(&request)
+	return c.reserveOrQueue(&request)
+}
+
+// reserveNow waits for the ledger's decision.
+func (c *call) reserveNow(request *stock.Request) *stock.Refusal {
+	claimed, refusal := c.precheck(request)
 	if refusal != nil {
 		return refusal
 	}
-	result, err := c.askLedger(&request)
+	result, err := c.askLedger(request)
 	if err != nil {
-		return c.ledgerFailed(&request, claimed, err)
+		return c.ledgerFailed(request, claimed, err)
 	}
 	if result.Refusal != nil {
 		c.learn(result.Refusal)
@@ -88,7 +93,7 @@ func (c *call) reserve() *stock.Refusal {
 	if result.Reservation.Attempt.ID != request.Attempt.ID && !c.route.reserve.respond {
 		return refusalOf(stock.Busy)
 	}
-	c.granted(&request, &result)
+	c.granted(request, &result)
 	return nil
 }
 

@@ -19,6 +19,7 @@ const (
 	reserved  result = "reserved"
 	replayed  result = "replayed"
 	forwarded result = "forwarded"
+	queued    result = "queued"
 
 	// What became of the forwarded ones.
 	shopSold    result = "outcome_sold"
