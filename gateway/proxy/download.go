@@ -54,7 +54,7 @@ func (d *download) Read(p []byte) (int, error) {
 	case errors.Is(d.shop.readErr, errDraining):
 		// A clean end: the browser drops a half event and reconnects.
 		return n, io.EOF
-	case err != io.EOF: //nolint:errorlint // Only a bare EOF is the body's end.
+	case err != io.EOF:
 		return n, answerError(err, d.shop.readErr)
 	}
 	d.complete = true

@@ -41,7 +41,7 @@ func (p *Proxy) addSite(urls URLs, roots *x509.CertPool) (*site, error) {
 }
 
 func loadRoots(path string) (*x509.CertPool, error) {
-	pem, err := os.ReadFile(path) //nolint:gosec // The operator names the file.
+	pem, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("upstream.ca_file: %w", err)
 	}

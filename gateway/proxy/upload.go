@@ -106,7 +106,7 @@ type clientBody struct{ io.Reader }
 
 func (b clientBody) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // Only a bare EOF is the body's end.
+	if err != nil && err != io.EOF {
 		err = clientBodyError(err)
 	}
 	return n, err
