@@ -55,6 +55,11 @@ type clientConn struct {
 	request   *fasthttp.RequestCtx
 	headBytes int         // read since the header's buffers were last dropped
 	unread    atomic.Bool // the client may still be sending
+
+	received int // bytes of this request
+	lastRead int
+	passing  bool         // the rest of it is streamed or thrown away, and not charged
+	charged  atomic.Int64 // to the server's heavyBudget
 }
 
 func newClientConn(conn net.Conn, server *Server) *clientConn {
@@ -118,35 +123,32 @@ func (c *clientConn) beginRequest(ctx *fasthttp.RequestCtx) {
 	}
 }
 
-// endRequest drops the large buffers that fasthttp would keep for as long as the connection lasts.
 func (c *clientConn) endRequest() {
 	c.phase, c.allowance = awaitingRequest, c.server.patience.idle
+	// The last read may have brought a part of the next request.
+	c.received, c.passing = c.lastRead, false
 	if c.unread.Load() {
 		c.unread.Store(false)
 	}
-	keep := 64 << 10
-	if c.server.open.Load() > crowd {
-		keep = 2 << 10
-	}
-	c.request.Request.ReleaseBody(keep)
-	c.request.Response.ReleaseBody(keep)
-	// Each header's slot keeps its longest value, so many modest heads add up too.
-	size := len(c.request.Request.Header.RawHeaders())
-	if c.headBytes += size; size > keep || c.headBytes > 256<<10 {
-		c.request.Request.Header = fasthttp.RequestHeader{}
-		c.headBytes = 0
-	}
+	c.trimBodies()
 }
 
 func (c *clientConn) Read(p []byte) (int, error) {
 	if c.phase == tunnelling {
 		return c.Conn.Read(p)
 	}
+	if c.phase == awaitingRequest {
+		c.received = 0
+	}
+	if !c.charge() {
+		return 0, errCrowded
+	}
 	start := uptime()
 	if moveDue(&c.readDue, start, c.allowance) {
 		_ = c.Conn.SetReadDeadline(epoch.Add(c.readDue))
 	}
 	n, err := c.Conn.Read(p)
+	c.received, c.lastRead = c.received+n, n
 	if c.phase == awaitingRequest {
 		if err != nil && isTimeout(err) {
 			err = io.EOF // Nothing was asked, so nothing is answered.
@@ -184,6 +186,7 @@ func (c *clientConn) SetWriteDeadline(time.Time) error { return nil }
 // unread bytes resets the connection, which can destroy the answer on its way.
 func (c *clientConn) Close() error {
 	defer c.server.forget(c)
+	c.refund()
 	if c.unread.Swap(false) {
 		closeWrite(c.Conn)
 		_ = c.Conn.SetReadDeadline(time.Now().Add(c.server.patience.linger))

@@ -68,7 +68,7 @@ func (d *download) Read(p []byte) (int, error) {
 	return n, io.EOF
 }
 
-// SupportsBodyWriteTo makes fasthttp call WriteTo, whose pieces are eight times as large as its own.
+// SupportsBodyWriteTo makes fasthttp call WriteTo, whose pieces grow larger than its own.
 func (d *download) SupportsBodyWriteTo() bool { return true }
 
 func (d *download) WriteTo(w io.Writer) (int64, error) { return relay(w, d) }

@@ -32,16 +32,14 @@ var (
 // 504, or a 4xx when the client's own request was at fault.
 func Status(err error) int {
 	switch {
-	case errors.Is(err, errConnect):
-		return fasthttp.StatusBadRequest
+	case errors.Is(err, ErrBusy), errors.Is(err, errLate), errors.Is(err, errCrowded):
+		return fasthttp.StatusServiceUnavailable
 	case errors.Is(err, errBodyTooLarge):
 		return fasthttp.StatusRequestEntityTooLarge
 	case errors.Is(err, errClientBody) && isTimeout(err):
 		return fasthttp.StatusRequestTimeout
-	case errors.Is(err, errClientBody):
+	case errors.Is(err, errClientBody), errors.Is(err, errConnect):
 		return fasthttp.StatusBadRequest
-	case errors.Is(err, ErrBusy), errors.Is(err, errLate):
-		return fasthttp.StatusServiceUnavailable
 	case errors.Is(err, errShopTimeout), isTimeout(err):
 		return fasthttp.StatusGatewayTimeout
 	default:
@@ -59,6 +57,9 @@ func isTimeout(err error) bool {
 // clientBodyError keeps a network cause only: the parser's own errors quote
 // the client's bytes.
 func clientBodyError(cause error) error {
+	if errors.Is(cause, errCrowded) {
+		return fmt.Errorf("%w: %w", errClientBody, errCrowded)
+	}
 	if netErr, ok := errors.AsType[net.Error](cause); ok {
 		return fmt.Errorf("%w: %w", errClientBody, netErr)
 	}

@@ -15,21 +15,12 @@ import (
 	"go.uber.org/zap"
 )
 
-const (
-	// maxRequestHead bounds the request line and headers. Every connection has a buffer of this size.
-	maxRequestHead = 16 << 10
-	// smallBody is how much of a request's body fasthttp reads before the handler runs.
-	smallBody      = 8 << 10
-	maxConnections = 1 << 16
-	// crowd is the number of connections above which idle ones keep no large buffers.
-	crowd       = 2048
-	acceptPause = 50 * time.Millisecond
-)
+const acceptPause = 50 * time.Millisecond
 
 // ServerOptions are the parts of a Server that its owner supplies.
 type ServerOptions struct {
 	// OnError writes the answer to a request that could not be read (400, 408,
-	// 431) or whose handler panicked (500). The default is plain text.
+	// 431, 503) or whose handler panicked (500). The default is plain text.
 	OnError func(ctx *fasthttp.RequestCtx, status int, detail string)
 	Log     *zap.Logger
 }
@@ -44,6 +35,7 @@ type Server struct {
 
 	draining atomic.Bool
 	open     atomic.Int64
+	heavy    atomic.Int64 // bytes charged to heavyBudget
 
 	mu        sync.Mutex
 	listeners []net.Listener
@@ -69,6 +61,7 @@ func NewServer(handler fasthttp.RequestHandler, options ServerOptions) *Server {
 	s.http = &fasthttp.Server{
 		Handler:                      s.handle,
 		ErrorHandler:                 s.refuseUnreadable,
+		HeaderReceived:               limitHeaders,
 		ConnState:                    followState,
 		Logger:                       debugLog{s.log.Sugar()},
 		Concurrency:                  maxConnections,
@@ -136,6 +129,9 @@ func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	if ctx.Request.IsBodyStream() && ctx.Request.Header.ContentLength() == chunked {
 		ctx.SetConnectionClose()
 	}
+	client.passing = true
+	client.refund()
+	client.trimHeader()
 }
 
 func (s *Server) recoverPanic(ctx *fasthttp.RequestCtx) {
@@ -151,6 +147,10 @@ func (s *Server) refuseUnreadable(ctx *fasthttp.RequestCtx, err error) {
 	switch {
 	case tooLarge:
 		s.fail(ctx, fasthttp.StatusRequestHeaderFieldsTooLarge, fmt.Sprintf("The request line and headers exceed %d KiB.", maxRequestHead>>10))
+	case string(ctx.Request.Header.RequestURI()) == tooManyHeaders:
+		s.fail(ctx, fasthttp.StatusRequestHeaderFieldsTooLarge, fmt.Sprintf("The request has more than %d headers.", maxHeaders))
+	case errors.Is(err, errCrowded):
+		s.fail(ctx, fasthttp.StatusServiceUnavailable, "Too many large requests are arriving at once.")
 	case isTimeout(err):
 		s.fail(ctx, fasthttp.StatusRequestTimeout, "The request arrived too slowly.")
 	default:

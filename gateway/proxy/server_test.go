@@ -24,6 +24,7 @@ func TestUnreadableRequestsAndPanicsGoThroughOnError(t *testing.T) {
 	}{
 		{"GET / HTTP/1.1\nHost: shop.test\nCookie: " + strings.Repeat("x", 200_000) + "\n\n", 431},
 		{get("/" + strings.Repeat("x", maxRequestHead)), 431},
+		{"POST / HTTP/1.1\nHost: shop.test\nContent-Length: 9\n" + strings.Repeat("a:\n", maxHeaders-1) + "\n", 431},
 		{"nonsense\n\n", 400},
 		{"POST / HTTP/1.1\nHost: shop.test\nContent-Length: 1\nContent-Length: 2\n\n", 400},
 		{get("/panic"), 500},
@@ -138,6 +139,23 @@ func TestIdleClientsInACrowdKeepNoLargeBuffers(t *testing.T) {
 	if each := (liveBytes() - before) / clients; each > 48<<10 {
 		t.Errorf("each idle client holds %d bytes", each)
 	}
+}
+
+func TestLargeUnfinishedRequestsShareABudget(t *testing.T) {
+	r := inFrontOf(t, shop(t, says("ok")))
+	var hoarders []*wire
+	for range heavyBudget / maxBuffered {
+		client := r.dial().send(fmt.Sprintf("POST /buy HTTP/1.1\nHost: shop.test\nContent-Length: %d\n\n", maxBuffered))
+		must(io.CopyN(client, zeros{}, maxBuffered-1000))
+		hoarders = append(hoarders, client)
+	}
+	testenv.Eventually(t, "the budget to fill", func() bool { return r.server.heavy.Load() > heavyBudget-5000 })
+	equal(t, "one more", r.do("GET / HTTP/1.1\nCookie: "+strings.Repeat("x", 10000)).status, 503)
+	equal(t, "a light request", r.do("GET / HTTP/1.1\nHost: shop.test\n"+strings.Repeat("a: b\n", maxHeaders-1)+"\n").body, "ok")
+	for _, client := range hoarders {
+		_ = client.Close()
+	}
+	testenv.Eventually(t, "the budget to empty", func() bool { return r.server.heavy.Load() == 0 })
 }
 
 func TestShutdownDrains(t *testing.T) {

@@ -3,31 +3,18 @@ package proxy
 import (
 	"container/list"
 	"errors"
-	"io"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
-const (
-	pieceSize = 32 << 10
-	// watchInterval is how often a quiet stream looks whether it should end.
-	watchInterval = 500 * time.Millisecond
-)
+// watchInterval is how often a quiet stream looks whether it should end.
+const watchInterval = 500 * time.Millisecond
 
 var (
 	errClientLeft = errors.New("the client has left")
 	errDraining   = errors.New("the server is shutting down")
 )
-
-var pieces = sync.Pool{New: func() any { return new([pieceSize]byte) }}
-
-// relay is io.Copy with a pooled buffer, which no ReadFrom or WriteTo may bypass.
-func relay(dst io.Writer, src io.Reader) (int64, error) {
-	piece, _ := pieces.Get().(*[pieceSize]byte)
-	defer pieces.Put(piece)
-	return io.CopyBuffer(struct{ io.Writer }{dst}, struct{ io.Reader }{src}, piece[:])
-}
 
 // streams holds the transfers that run at a client's pace, outside the cap on
 // requests in flight. When it is full, the one that has been quiet the longest

@@ -26,6 +26,9 @@ func (c *call) upload(ctx *fasthttp.RequestCtx) (*shopConn, error) {
 		return nil, err
 	}
 	u := &upload{stream: c.proxy.streams.add(conn, clientOf(ctx.Conn())), call: c}
+	if u.client != nil {
+		u.client.passing = true
+	}
 	_ = conn.conn.SetReadDeadline(time.Time{})
 	answered := make(chan error, 1)
 	go func() { answered <- u.awaitAnswer() }()
@@ -70,6 +73,7 @@ func (u *upload) send() error {
 	if _, err := u.Write(u.call.wire); err != nil {
 		return err
 	}
+	u.call.parsed, u.call.wire = nil, nil // They would be held for as long as the client takes.
 	body := clientBody{req.BodyStream()}
 	last := []byte("0\r\n\r\n")
 	var err error
