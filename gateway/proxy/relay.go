@@ -40,7 +40,7 @@ func relay(dst io.Writer, src io.Reader) (written int64, err error) {
 			pieces.Put(large)
 		}
 	}
-	if err == io.EOF {
+	if err == io.EOF { //nolint:errorlint // A wrapped EOF is a body that broke off.
 		err = nil
 	}
 	return written, err

@@ -110,7 +110,7 @@ type clientBody struct{ io.Reader }
 
 func (b clientBody) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a body that broke off.
 		err = clientBodyError(err)
 	}
 	return n, err
