@@ -11,7 +11,10 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-var errTooManyValues = fmt.Errorf("%w: a list may have %d items", ErrTooLarge, MaxValues)
+var (
+	errTooManyValues = fmt.Errorf("%w: a list may have %d items", ErrTooLarge, MaxValues)
+	errNotForm       = errors.New("the Content-Type must be that of a form")
+)
 
 // value is one thing that a shop might read for a source.
 type value struct {
@@ -117,6 +120,10 @@ func (r *Request) findParameter(p *place) error {
 	r.findInFields(query, p, p.part != inQuery)
 	if p.part == inQuery && r.lacksBody() {
 		return nil
+	}
+
+	if p.part == inForm && len(r.values) > 0 && r.bodyType() == otherBody && !r.lacksBody() {
+		return errNotForm // a shop that ignores the type would prefer the body's value
 	}
 
 	form, err := r.formFields()

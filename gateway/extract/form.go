@@ -121,7 +121,7 @@ func appendParts(fields []field, contentType, body string) ([]field, error) {
 	_, parameters, err := mime.ParseMediaType(contentType)
 	boundary := parameters["boundary"]
 	delete(parameters, "charset")
-	if err != nil || boundary == "" || len(parameters) > 1 || strings.ContainsAny(contentType, `*\,`) {
+	if err != nil || boundary == "" || len(parameters) > 1 || strings.ContainsAny(contentType, `\,`) || strings.Contains(contentType, "*=") {
 		return fields, errMultipart
 	}
 	delimiters := strings.Count(body, "--"+boundary)

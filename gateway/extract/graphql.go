@@ -11,6 +11,7 @@ import (
 )
 
 var (
+	errSyntax            = errors.New("the GraphQL query is not valid")
 	errOperation         = errors.New("operationName must name exactly one operation of the GraphQL document")
 	errFragment          = errors.New("each GraphQL fragment must be defined exactly once")
 	errVariables         = errors.New("GraphQL variables must be a JSON object that names each of them once")
@@ -20,8 +21,9 @@ var (
 
 // callList collects calls the way a GraphQL server collects fields.
 type callList struct {
-	calls     []Call
-	arguments []byte // of all calls, so that reusing a variable cannot multiply them
+	calls                  []Call
+	arguments              []byte // of all calls, so that reusing a variable cannot multiply them
+	queryBytes, otherBytes int
 
 	// These describe the operation that is being added.
 	fragments map[string]*ast.FragmentDefinition
@@ -35,6 +37,13 @@ type aliasedCall struct {
 }
 
 func (l *callList) addOperation(o operation) error {
+	// The operations of a batch can share parameters, so the body's size is no bound.
+	if l.queryBytes += len(o.query.text); l.queryBytes > MaxQuery {
+		return errQueryTooLarge
+	}
+	if l.otherBytes += len(o.variables.text) + len(o.extensions.text); l.otherBytes > MaxBody {
+		return errArgumentsTooLarge
+	}
 	persisted, err := o.isPersisted()
 	if err != nil {
 		return err
@@ -42,13 +51,17 @@ func (l *callList) addOperation(o operation) error {
 	if persisted {
 		return ErrPersistedQuery
 	}
-	document, err := parser.ParseQueryWithTokenLimit(&ast.Source{Input: o.query}, MaxTokens)
+	if o.variables.text != "" && !o.beside(o.variables) {
+		return errGraphQLTwice
+	}
+	document, err := parser.ParseQuery(&ast.Source{Input: o.query.text})
 	if err != nil {
-		return fmt.Errorf("the GraphQL query is not valid, or has more than %d tokens", MaxTokens)
+		return errSyntax
 	}
 	chosen := document.Operations
 	if len(chosen) > 1 {
-		chosen = slices.DeleteFunc(chosen, func(d *ast.OperationDefinition) bool { return d.Name != o.name || o.name == "" })
+		named := o.name.text != "" && o.beside(o.name)
+		chosen = slices.DeleteFunc(chosen, func(d *ast.OperationDefinition) bool { return !named || d.Name != o.name.text })
 	}
 	if len(chosen) != 1 {
 		return errOperation
@@ -60,7 +73,7 @@ func (l *callList) addOperation(o operation) error {
 		}
 		l.fragments[fragment.Name] = fragment
 	}
-	if err := l.setVariables(o.variables, chosen[0].VariableDefinitions); err != nil {
+	if err := l.setVariables(o.variables.text, chosen[0].VariableDefinitions); err != nil {
 		return err
 	}
 	return l.addSelections(chosen[0].SelectionSet)

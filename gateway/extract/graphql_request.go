@@ -14,8 +14,8 @@ import (
 const (
 	// MaxCalls is the number of top-level fields, and of operations in a batch.
 	MaxCalls = 256
-	// MaxTokens is the length of one document.
-	MaxTokens = 50_000
+	// MaxQuery is the size of the query text.
+	MaxQuery = 256 << 10
 )
 
 // ErrPersistedQuery means that a GraphQL request names a document that only the
@@ -23,11 +23,13 @@ const (
 var ErrPersistedQuery = errors.New("PersistedQueryNotSupported: send the text of the GraphQL query")
 
 var (
-	errTooManyCalls  = fmt.Errorf("%w: GraphQL may have %d top-level fields", ErrTooLarge, MaxCalls)
-	errGraphQLTwice  = errors.New("the GraphQL request has conflicting values for query, variables or operationName")
-	errGraphQLShape  = errors.New("a GraphQL request must be an object with the query as text, or a list of them")
-	errGraphQLUpload = errors.New("a GraphQL upload may only fill variables that are null")
-	errGraphQLSocket = errors.New("GraphQL cannot be sent over a WebSocket here")
+	errTooManyCalls   = fmt.Errorf("%w: GraphQL may have %d top-level fields", ErrTooLarge, MaxCalls)
+	errGraphQLTwice   = errors.New("the GraphQL request must give query, variables and operationName once, under those names, and in one place")
+	errQueryTooLarge  = fmt.Errorf("%w: GraphQL queries may have %d bytes", ErrTooLarge, MaxQuery)
+	errTooManyUploads = fmt.Errorf("%w: it has too many uploads for the size of its operations", ErrTooLarge)
+	errGraphQLShape   = errors.New("a GraphQL request must be an object with the query as text, or a list of them")
+	errGraphQLUpload  = errors.New("a GraphQL upload may only fill variables that are null")
+	errGraphQLSocket  = errors.New("GraphQL cannot be sent over a WebSocket here")
 )
 
 // Call is a top-level GraphQL field that the shop would run.
@@ -56,36 +58,41 @@ func (r *Request) Calls() ([]Call, error) {
 
 // operation holds the parameters of one GraphQL request.
 type operation struct {
-	query, name, variables, extensions, documentID string
+	query, name, variables, extensions, documentID parameter
 	// expected is set by anything that would make no sense without a query.
 	expected bool
 }
 
+type parameter struct {
+	text  string
+	parts uint8 // a bit for each part of the request that gave it
+}
+
 // set takes a parameter. Servers differ on whether the URL or the body wins,
-// and on which of two keys does, so they have to agree.
-func (o *operation) set(name, text string) error {
-	var slot *string
-	switch {
-	case sameName(name, "query"):
-		slot = &o.query
-	case sameName(name, "operationName"):
-		slot = &o.name
-	case sameName(name, "variables"):
-		slot = &o.variables
-	case sameName(name, "extensions"):
-		slot = &o.extensions
-	case sameName(name, "documentId"), sameName(name, "docId"), sameName(name, "queryId"):
-		slot = &o.documentID
-	default:
-		o.expected = o.expected || name == "id"
-		return nil
+// on which of two keys does, and on letter case, so none of that may matter.
+func (o *operation) set(from part, name, text string) error {
+	o.expected = o.expected || name == "id"
+	for _, known := range [...]struct {
+		name string
+		slot *parameter
+	}{
+		{"query", &o.query}, {"operationName", &o.name}, {"variables", &o.variables}, {"extensions", &o.extensions},
+		{"documentId", &o.documentID}, {"doc_id", &o.documentID}, {"queryId", &o.documentID},
+	} {
+		if !sameName(name, known.name) {
+			continue
+		}
+		slot := known.slot
+		if name != known.name || slot.parts&(1<<from) != 0 || slot.parts != 0 && slot.text != text {
+			return errGraphQLTwice
+		}
+		slot.text, slot.parts, o.expected = text, slot.parts|1<<from, true
 	}
-	if *slot != "" && *slot != text {
-		return errGraphQLTwice
-	}
-	*slot, o.expected = text, true
 	return nil
 }
+
+// beside reports whether a server that finds the query also finds p.
+func (o *operation) beside(p parameter) bool { return p.parts&o.query.parts == o.query.parts }
 
 func (o *operation) setMembers(object gjson.Result) (err error) {
 	if !object.IsObject() {
@@ -96,7 +103,7 @@ func (o *operation) setMembers(object gjson.Result) (err error) {
 		if member.Type == gjson.Null {
 			member.Raw = ""
 		}
-		err = o.set(key, Text(member))
+		err = o.set(inJSON, key, Text(member))
 		return err == nil
 	})
 	return err
@@ -104,15 +111,15 @@ func (o *operation) setMembers(object gjson.Result) (err error) {
 
 // isPersisted reports whether the shop might run another text than o.query.
 func (o *operation) isPersisted() (bool, error) {
-	if o.query == "" || o.documentID != "" {
+	if o.query.text == "" || o.documentID.text != "" {
 		return true, nil
 	}
-	if o.extensions == "" {
+	if o.extensions.text == "" {
 		return false, nil
 	}
-	extensions, err := checkJSON(o.extensions)
+	extensions, err := checkJSON(o.extensions.text)
 	if hash := gjson.Get(extensions, "persistedQuery.sha256Hash"); hash.Exists() {
-		sum := sha256.Sum256([]byte(o.query))
+		sum := sha256.Sum256([]byte(o.query.text))
 		return !strings.EqualFold(hash.Str, hex.EncodeToString(sum[:])), nil
 	}
 	return false, err
@@ -155,16 +162,19 @@ func (r *Request) graphQLParameters() (shared operation, batch string, err error
 	if err != nil {
 		return shared, "", err
 	}
+	var form []field
 	if r.bodyType() == graphQLBody {
-		shared.query, err = r.plainBody()
-		shared.expected = shared.query != ""
-	} else {
-		var form []field
-		if batch, err = r.jsonText(); err == nil {
-			form, err = r.formFields()
+		var query string
+		if query, err = r.plainBody(); query != "" {
+			form = []field{{"query", query}}
 		}
-		fields = append(fields[:len(fields):len(fields)], form...)
+	} else if batch, err = r.jsonText(); batch == "" && err == nil {
+		form, err = r.formFields()
+	} else if err == nil {
+		err = r.checkNotAlsoForm()
 	}
+	inURL := len(fields)
+	fields = append(fields[:inURL:inURL], form...)
 	var uploads []string
 	for i := 0; err == nil && i < len(fields); i++ {
 		switch f := fields[i]; {
@@ -176,8 +186,10 @@ func (r *Request) graphQLParameters() (shared operation, batch string, err error
 			uploads = append(uploads, f.value)
 		case hasPrefixFold(f.name, "variables["):
 			err = errGraphQLShape
+		case i < inURL:
+			err = shared.set(inQuery, f.name, f.value)
 		default:
-			err = shared.set(f.name, f.value)
+			err = shared.set(inForm, f.name, f.value)
 		}
 	}
 	if err == nil && r.bodyType() == multipartBody {
@@ -186,9 +198,23 @@ func (r *Request) graphQLParameters() (shared operation, batch string, err error
 	return shared, batch, err
 }
 
+// checkNotAlsoForm refuses JSON that is sent as a form, and hides GraphQL
+// parameters in a string.
+func (r *Request) checkNotAlsoForm() error {
+	var asForm operation
+	fields, err := r.formFields()
+	for _, f := range fields {
+		if asForm.set(inForm, f.name, f.value) != nil || asForm.expected || sameName(f.name, "operations") {
+			return errGraphQLTwice
+		}
+	}
+	return err
+}
+
 // checkUploads makes sure that a multipart "map" replaces nothing that was
 // read from "operations": some servers let it assign any part to any place.
 func checkUploads(maps []string, operations string) error {
+	const maxUploadWork = 16 * MaxBody // each place is looked up in operations
 	places := 0
 	for _, text := range maps {
 		text, err := checkJSON(text)
@@ -197,8 +223,8 @@ func checkUploads(maps []string, operations string) error {
 		}
 		for _, targets := range (Path{{key: anyMember}}).Select(gjson.Parse(text)) {
 			for _, target := range targets.Array() {
-				if places++; places > MaxCalls {
-					return errTooManyCalls
+				if places++; places*len(operations) > maxUploadWork {
+					return errTooManyUploads
 				}
 				path, err := ParsePath(target.Str)
 				if err != nil || !strings.Contains(target.Str, "variables.") {

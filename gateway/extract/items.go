@@ -155,6 +155,7 @@ func (it *Items) appendLines(dst []Line, ids, quantities []value, isCart bool) (
 	sortByPosition(ids)
 	sortByPosition(quantities)
 	start, unpaired := len(dst), false
+	parallel := slices.ContainsFunc(quantities, func(v value) bool { return v.byOrder })
 	var previous []value
 	for len(ids) > 0 {
 		var same []value
@@ -172,7 +173,7 @@ func (it *Items) appendLines(dst []Line, ids, quantities []value, isCart bool) (
 		case len(previous) > 0 && strings.HasPrefix(id.position, previous[0].position):
 			line.quantity, line.err = readQuantity(previous, isCart)
 			unpaired = unpaired || previous[0].byOrder && previous[0].position == id.position && previous[0].order != id.order
-		case id.byOrder && len(previous)+len(quantities) > 0:
+		case parallel:
 			unpaired = true
 		}
 		if id.text != "" && (line.quantity > 0 || line.err != nil) {

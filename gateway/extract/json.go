@@ -58,7 +58,7 @@ func nestsTooDeep(text string) bool {
 func (r *Request) jsonText() (string, error) {
 	if !r.json.done {
 		text, err := r.plainBody()
-		if err == nil && text != "" && r.bodyType() != multipartBody && !r.isPlainForm(text) {
+		if err == nil && text != "" && !r.isPlainForm(text) {
 			r.json.set(checkJSON(text))
 		} else {
 			r.json.set("", err)
@@ -70,9 +70,14 @@ func (r *Request) jsonText() (string, error) {
 // isPlainForm reports whether body is sent as a form, and starts in a way that
 // not even a lenient parser takes for JSON.
 func (r *Request) isPlainForm(body string) bool {
-	kind := r.bodyType()
-	first := body[0]
-	return (kind == formBody || kind == untypedBody) && (digitValue(first) < 36 || first == '_' || first == '%')
+	switch first := body[0]; r.bodyType() {
+	case formBody, untypedBody:
+		return digitValue(first) < 36 || first == '_' || first == '%'
+	case multipartBody:
+		return strings.HasPrefix(strings.TrimSpace(body), "--")
+	default:
+		return false
+	}
 }
 
 // Text returns a string's value, or anything else as it was written, so that

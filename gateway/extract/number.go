@@ -67,23 +67,28 @@ func appendCasts(dst []uint64, s string) []uint64 {
 		}
 		return dst
 	}
-	float := leadingFloat(s)
 	if len(s) > 2 && s[0] == '0' {
-		if base := prefixBase(s[1]); base != 0 && digitValue(s[2]) < base {
-			return append(dst, leadingInteger(s[2:], base, "_"))
+		if base := prefixBase(s[1]); base != 0 && countDigits(strings.TrimLeft(s[2:], "_."), base) > 0 {
+			return appendRounded(append(dst, leadingInteger(s[2:], base, "_")), s)
 		}
 	}
+	float := leadingFloat(s)
 	if isOwnID(s[len(float):], len(s)) {
 		return dst
 	}
-	dst = append(dst, leadingInteger(s, 10, ""), leadingInteger(s, 10, "_,. "))
+	dst = append(dst, leadingInteger(s, 10, ""), leadingInteger(s, 10, "_, "))
 	if s[0] == '0' {
 		dst = append(dst, leadingInteger(s, 8, "_"))
 	}
-	if !isDigits(float) {
-		if f, err := strconv.ParseFloat(float, 64); err == nil && f < math.MaxInt64 {
-			dst = append(dst, uint64(f), uint64(math.Round(f)))
-		}
+	if isDigits(float) {
+		return dst
+	}
+	return appendRounded(dst, float)
+}
+
+func appendRounded(dst []uint64, float string) []uint64 {
+	if f, err := strconv.ParseFloat(float, 64); err == nil && f < math.MaxInt64 {
+		return append(dst, uint64(f), uint64(math.Round(f)))
 	}
 	return dst
 }

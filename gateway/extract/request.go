@@ -36,8 +36,11 @@ var (
 	ErrNoBody = errors.New("the request's body is needed, but the proxy did not send it")
 )
 
-// keptBytes is the most that a pooled Request keeps of each buffer.
-const keptBytes = 64 << 10
+// A pooled Request keeps no buffer or list that has grown past these.
+const (
+	keptBytes = 64 << 10
+	keptItems = 256
+)
 
 // Request is one HTTP request, parsed lazily and once. Reading it never
 // changes what is forwarded. The bytes that it returns last until Reset.
@@ -68,12 +71,12 @@ func (l *lazy[T]) set(value T, err error) { l.value, l.err, l.done = value, err,
 
 // Reset makes r describe req, which may be nil.
 func (r *Request) Reset(req *fasthttp.Request) {
-	if cap(r.buffer) > keptBytes || cap(r.text) > keptBytes || r.calls.done {
+	if max(cap(r.buffer), cap(r.text)) > keptBytes || max(cap(r.query.value), cap(r.form.value), cap(r.values), cap(r.spare)) > keptItems {
 		*r = Request{HTTP: req}
 		return
 	}
 	r.HTTP, r.NoBody = req, false
-	r.body, r.content, r.json = lazy[[]byte]{}, lazy[[]byte]{}, lazy[string]{}
+	r.body, r.content, r.json, r.calls = lazy[[]byte]{}, lazy[[]byte]{}, lazy[string]{}, lazy[[]Call]{}
 	r.query.done, r.form.done, r.underscored.done = false, false, false
 	r.path, r.text = r.path[:0], r.text[:0]
 }

@@ -13,7 +13,7 @@ import (
 // Expect is what a JSON field or a header has to be. Its short forms are a
 // value, a list of values, and null, which is the same as {present: false}.
 type Expect struct {
-	// In lists the values to match. They are compared as text.
+	// In lists the values to match. They are compared as text, and "*" is any.
 	In extract.Texts `yaml:"in"`
 	// Not matches any value but these. A field that is missing has no value.
 	Not extract.Texts `yaml:"not"`
@@ -52,6 +52,7 @@ func isAmong(value gjson.Result, texts []string) bool {
 	text := extract.Text(value)
 	whole, fraction, _ := strings.Cut(text, ".")
 	return value.Exists() && slices.Contains(texts, text) ||
+		value.Type != gjson.Null && slices.Contains(texts, "*") ||
 		value.Type == gjson.Number && strings.Trim(fraction, "0") == "" && slices.Contains(texts, whole)
 }
 

@@ -43,8 +43,15 @@ var searches = sync.Pool{New: func() any { return new(search) }}
 
 func (t *Table) search(req *extract.Request) *search {
 	s := searches.Get().(*search)
+	s.start(t, req)
+	return s
+}
+
+// start collects the hits of req.
+func (s *search) start(t *Table, req *extract.Request) {
+	*s = search{hits: s.hits[:0], matched: s.matched[:0], open: s.open[:0], wrong: s.wrong[:0], segments: s.segments, folded: s.folded}
 	_, target, _ := req.Target()
-	path := unsafe.String(unsafe.SliceData(target), len(target)) // used until release only
+	path := unsafe.String(unsafe.SliceData(target), len(target)) // used during the search only
 	s.req, s.endsInSlash = req, strings.HasSuffix(path, "/")
 	if s.verbatim = isPlain(path); s.verbatim {
 		s.segments = appendSegments(s.segments[:0], path)
@@ -63,7 +70,6 @@ func (t *Table) search(req *extract.Request) *search {
 	if len(s.hits) > 1 {
 		slices.SortStableFunc(s.hits, func(a, b hit) int { return a.route.index - b.route.index })
 	}
-	return s
 }
 
 func (s *search) addHit(p *pattern, path reading, stretched bool) {
@@ -73,11 +79,6 @@ func (s *search) addHit(p *pattern, path reading, stretched bool) {
 	}
 	s.hits = append(s.hits, hit{p, path, s.readings, fit, stretched})
 	s.hasGuarded = s.hasGuarded || p.route.guarded
-}
-
-func (s *search) release() {
-	*s = search{hits: s.hits[:0], matched: s.matched[:0], open: s.open[:0], wrong: s.wrong[:0], segments: s.segments, folded: s.folded}
-	searches.Put(s)
 }
 
 // bind gives the request the variables of every reading that the route

@@ -81,7 +81,7 @@ func checkReachable(patterns, earlier []*pattern) error {
 // With an error, the index is that of the guarded route in question, if any.
 func (t *Table) Find(req *extract.Request) (index int, err error) {
 	s := t.search(req)
-	defer s.release()
+	defer searches.Put(s)
 	index, err = s.choose()
 	s.bind(index)
 	if err == nil && len(s.matched) > 1 {
@@ -93,7 +93,7 @@ func (t *Table) Find(req *extract.Request) (index int, err error) {
 // All appends every guarded route that req names, in the order of the table.
 func (t *Table) All(req *extract.Request, dst []int) ([]int, error) {
 	s := t.search(req)
-	defer s.release()
+	defer searches.Put(s)
 	if _, err := s.choose(); err != nil {
 		return dst, err
 	}
@@ -106,6 +106,6 @@ func (t *Table) All(req *extract.Request, dst []int) ([]int, error) {
 // Bind gives req the path variables of a route that All returned.
 func (t *Table) Bind(req *extract.Request, index int) {
 	s := t.search(req)
-	defer s.release()
+	defer searches.Put(s)
 	s.bind(index)
 }
