@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -32,7 +33,7 @@ type batcher struct {
 
 	mu      sync.Mutex
 	newest  *batch
-	waiting int
+	waiting atomic.Int32 // batches not yet answered
 }
 
 // batch is the input and the result of one call of batch.lua.
@@ -42,6 +43,7 @@ type batch struct {
 	plan    []byte
 	kinds   []kind
 	sealed  bool
+	full    chan struct{} // closed when a later batch is opened
 
 	done   chan struct{}
 	micros []int64
@@ -56,23 +58,26 @@ type kind struct {
 
 func newBatcher(pipe *redispipe.Pipe) *batcher {
 	script, keyPrefix := batchScript()
-	idle := &batch{sealed: true, done: make(chan struct{})}
+	idle := newBatch(&batch{})
+	idle.sealed = true
 	close(idle.done)
 	return &batcher{pipe: pipe, script: script, keyPrefix: keyPrefix, newest: idle}
 }
 
-// ask joins the open batch. Whoever opens one sends it, once the one before
-// has been answered, so batches grow with the load and add no delay when idle.
+// ask joins the open batch. Whoever opens one sends it, once it is full or the
+// one before has been answered, so batches grow with the load and add no delay
+// when idle.
 func (q *batcher) ask(chain []Check, answers []answer) ([]answer, error) {
 	var previous *batch
 	q.mu.Lock()
 	if !q.newest.hasRoom(len(chain)) {
-		if q.waiting == maxWaitingBatches {
+		if q.waiting.Load() == maxWaitingBatches {
 			q.mu.Unlock()
 			return answers, redispipe.ErrFull
 		}
-		q.waiting++
+		q.waiting.Add(1)
 		previous, q.newest = q.newest, newBatch(q.newest)
+		close(previous.full)
 	}
 	b := q.newest
 	first := len(b.plan)
@@ -80,8 +85,11 @@ func (q *batcher) ask(chain []Check, answers []answer) ([]answer, error) {
 	q.mu.Unlock()
 
 	if previous != nil {
-		<-previous.done
-		runtime.Gosched() // requests that are ready to run can still join
+		select {
+		case <-b.full:
+		case <-previous.done:
+			runtime.Gosched() // requests that are ready to run can still join
+		}
 		q.send(b)
 	}
 	<-b.done
@@ -101,7 +109,6 @@ func (q *batcher) ask(chain []Check, answers []answer) ([]answer, error) {
 func (q *batcher) send(b *batch) {
 	q.mu.Lock()
 	b.sealed = true
-	q.waiting--
 	q.mu.Unlock()
 
 	keys, args := b.input()
@@ -109,6 +116,7 @@ func (q *batcher) send(b *batch) {
 	if b.err == nil && len(b.micros) != len(keys) {
 		b.err = fmt.Errorf("redis gave %d answers to %d checks", len(b.micros), len(keys))
 	}
+	q.waiting.Add(-1)
 	close(b.done)
 }
 
@@ -118,6 +126,7 @@ func newBatch(before *batch) *batch {
 		keys:    make([]byte, 0, len(before.keys)),
 		keyEnds: make([]int, 0, len(before.plan)),
 		plan:    make([]byte, 0, len(before.plan)),
+		full:    make(chan struct{}),
 		done:    make(chan struct{}),
 	}
 }

@@ -10,7 +10,7 @@
 -- after a request's refusal are not charged, and give 0.
 
 local call, math, tonumber = redis.call, math, tonumber
-local ceil, byte = math.ceil, string.byte
+local ceil, byte, format = math.ceil, string.byte, string.format
 local buckets, plan = KEYS, ARGV[1]
 
 local kinds = {}
@@ -21,7 +21,7 @@ end
 local time = call("TIME")
 local clock = {tonumber(time[1]), tonumber(time[2])}
 local stored = call("MGET", unpack(buckets))
-local written = {}
+local written, lifetimes = {}, {}
 local current
 
 -- What redis_rate's script sees as Redis. Reads come from the two calls above.
@@ -36,7 +36,10 @@ local redis = {
       return written[key] or stored[current]
     end
     written[key] = value
-    return call(command, key, value, unit, lifetime)
+    -- Redis would print both numbers as floats, which is slower than the write.
+    local fraction = value % 1
+    lifetimes[lifetime] = lifetimes[lifetime] or format("%d", lifetime)
+    return call(command, key, format("%d.%09d", value - fraction, fraction * 1e9), unit, lifetimes[lifetime])
   end,
 }
 

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/alicebob/miniredis/v2"
 	"go.uber.org/zap"
 
 	"stockgate/internal/redispipe"
@@ -67,27 +66,7 @@ func crowd(n int, request func(i int) Verdict) int {
 	return int(allowed.Load())
 }
 
-// cluster starts a real Cluster of one shard, which refuses a script whose
-// keys are in different slots like any other.
-func cluster(t *testing.T) string {
-	_, busPort, _ := strings.Cut(testenv.FreeAddr(t), ":")
-	server := testenv.Redis(t, "--cluster-enabled", "yes", "--cluster-port", busPort, "--cluster-announce-ip", "127.0.0.1")
-	admin := server.Client()
-	if err := admin.ClusterAddSlotsRange(background, 0, 16383).Err(); err != nil {
-		t.Fatal(err)
-	}
-	testenv.Eventually(t, "the cluster", func() bool {
-		return strings.Contains(admin.ClusterInfo(background).Val(), "cluster_state:ok")
-	})
-	return server.URL + "?cluster=true"
-}
-
 func TestSharedLimits(t *testing.T) {
-	stores := map[string]func(*testing.T) string{
-		"redis":     func(t *testing.T) string { return testenv.Redis(t).URL },
-		"cluster":   cluster,
-		"miniredis": func(t *testing.T) string { return "redis://" + miniredis.RunT(t).Addr() },
-	}
 	cases := map[string]func(t *testing.T, a, b *Limiter){
 		"exact over two nodes whose clocks differ": exactOverTwoNodes,
 		"a refused client drains no shared limit":  refusedClientDrainsNothing,
@@ -97,7 +76,7 @@ func TestSharedLimits(t *testing.T) {
 		"keys never share a bucket":                keysStayApart,
 		"more checks than one round trip takes":    longChain,
 	}
-	for store, start := range stores {
+	for store, start := range testenv.RedisKinds() {
 		t.Run(store, func(t *testing.T) {
 			t.Parallel()
 			url := start(t)

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/alicebob/miniredis/v2"
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
@@ -42,10 +41,10 @@ func open(t *testing.T, url string, options Options) *Pipe {
 func count(ctx context.Context, p *Pipe) error { return add.Run(ctx, p, []string{"n"}, 0).Err() }
 
 func TestEachCallerGetsItsOwnAnswerFromSharedRoundTrips(t *testing.T) {
-	for name, url := range map[string]string{"redis": testenv.Redis(t).URL, "miniredis": "redis://" + miniredis.RunT(t).Addr()} {
+	for name, start := range testenv.RedisKinds() {
 		t.Run(name, func(t *testing.T) {
 			const callers = 300
-			p := open(t, url, patient)
+			p := open(t, start(t), patient)
 			var wg sync.WaitGroup
 			var turns [callers + 1]atomic.Int32
 			for i := range int64(callers) {
