@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -93,15 +94,31 @@ func TestOverloadIsRefusedAndNotDecidedLocally(t *testing.T) {
 	}
 }
 
+func TestACrowdWaitsForRedisUpToABound(t *testing.T) {
+	server := testenv.Redis(t)
+	l := newNode(t, server.URL+"?read_timeout=1h")
+	chain := slices.Repeat([]Check{check(l, "user", "80/h", "ann")}, maxChain)
+	server.Pause()
+	passed := make(chan int)
+	go func() {
+		passed <- crowd(maxWaitingBatches*maxBatch/maxChain+1, func(int) Verdict { return allow(l, chain...) })
+	}()
+	testenv.Eventually(t, "a request to be shed", func() bool { return l.Stats().Shed > 0 })
+	server.Resume()
+	if got, stats := <-passed, l.Stats(); got != 80/maxChain || stats.Local != 0 {
+		t.Errorf("%d passed; %+v", got, stats)
+	}
+}
+
 func TestLocalLimitsFollowTheRate(t *testing.T) {
 	l := newNode(t, testenv.Redis(t).URL)
 	l.pipe.Close()
 	checks, start := []Check{check(l, "user", "2/2s", "ann")}, time.Now()
-	for _, step := range []struct{ atMS, retryMS time.Duration }{
+	for _, step := range []struct{ atMS, retryMS int64 }{
 		{0, 0}, {0, 0}, {0, 1000}, {999, 1}, {1000, 0}, {1000, 1000}, {9000, 0}, {8000, 0}, {9000, 1000},
 	} {
-		v := l.Allow(start.Add(step.atMS*time.Millisecond), checks)
-		if v.Allowed != (step.retryMS == 0) || v.RetryAfter != step.retryMS*time.Millisecond {
+		v := l.Allow(start.Add(time.Duration(step.atMS)*time.Millisecond), checks)
+		if v.Allowed != (step.retryMS == 0) || v.RetryAfter != time.Duration(step.retryMS)*time.Millisecond {
 			t.Errorf("at %d ms: %+v", step.atMS, v)
 		}
 	}

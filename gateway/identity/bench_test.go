@@ -57,11 +57,11 @@ func visits(tb testing.TB) []*visit {
 	return all
 }
 
-var viaProxy = netip.MustParseAddr(proxy)
+var viaBalancer = netip.MustParseAddr(balancer)
 
 func (v *visit) claim() {
 	v.req.Reset(v.req.HTTP)
-	v.resolver.Claimed(v.req, viaProxy, &v.client)
+	v.resolver.Claimed(v.req, viaBalancer, &v.client)
 }
 
 func (v *visit) verify() {

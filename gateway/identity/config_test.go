@@ -38,7 +38,7 @@ func TestConfigMistakes(t *testing.T) {
 		}
 	}
 	for _, text := range []string{"", "localhost", "10.0.0.0/33", "10.0.0.1:80", "::ffff:10.0.0.0/104"} {
-		if _, err := ParseProxies([]string{proxy, text}); err == nil || !strings.HasPrefix(err.Error(), "[1]: ") {
+		if _, err := ParseProxies([]string{balancer, text}); err == nil || !strings.HasPrefix(err.Error(), "[1]: ") {
 			t.Errorf("proxy %q: %v", text, err)
 		}
 	}

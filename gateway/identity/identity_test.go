@@ -20,7 +20,7 @@ import (
 	"stockgate/stockd/stock"
 )
 
-const proxy, stranger = "10.0.0.1", "203.0.113.7"
+const balancer, stranger = "10.0.0.1", "203.0.113.7"
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -112,20 +112,20 @@ func TestAddress(t *testing.T) {
 		{stranger, "198.51.100.1", stranger},
 		{stranger, "10.0.0.2", stranger},
 		{"::ffff:" + stranger, "", stranger},
-		{proxy, "", proxy},
-		{"::ffff:" + proxy, "198.51.100.1", "198.51.100.1"},
+		{balancer, "", balancer},
+		{"::ffff:" + balancer, "198.51.100.1", "198.51.100.1"},
 		{"fd00::1%eth0", "198.51.100.1", "198.51.100.1"},
-		{proxy, "192.0.2.9, 198.51.100.1", "198.51.100.1"},
-		{proxy, "192.0.2.9,198.51.100.1 , 10.0.0.2", "198.51.100.1"},
-		{proxy, "192.0.2.9|198.51.100.1|10.0.0.2", "198.51.100.1"},
-		{proxy, "10.0.0.3, 10.0.0.2", "10.0.0.3"},
-		{proxy, "192.0.2.9, unknown, 10.0.0.2", "10.0.0.2"},
-		{proxy, "192.0.2.9,", proxy},
-		{proxy, "198.51.100.1:4711", "198.51.100.1"},
-		{proxy, "::ffff:198.51.100.1", "198.51.100.1"},
-		{proxy, "2001:db8::1", "2001:db8::/64"},
-		{proxy, "[2001:DB8::2]:443", "2001:db8::/64"},
-		{proxy, "2001:db8:0:1::1", "2001:db8:0:1::/64"},
+		{balancer, "192.0.2.9, 198.51.100.1", "198.51.100.1"},
+		{balancer, "192.0.2.9,198.51.100.1 , 10.0.0.2", "198.51.100.1"},
+		{balancer, "192.0.2.9|198.51.100.1|10.0.0.2", "198.51.100.1"},
+		{balancer, "10.0.0.3, 10.0.0.2", "10.0.0.3"},
+		{balancer, "192.0.2.9, unknown, 10.0.0.2", "10.0.0.2"},
+		{balancer, "192.0.2.9,", balancer},
+		{balancer, "198.51.100.1:4711", "198.51.100.1"},
+		{balancer, "::ffff:198.51.100.1", "198.51.100.1"},
+		{balancer, "2001:db8::1", "2001:db8::/64"},
+		{balancer, "[2001:DB8::2]:443", "2001:db8::/64"},
+		{balancer, "2001:db8:0:1::1", "2001:db8:0:1::/64"},
 		{"2001:db8::3", "", "2001:db8::/64"},
 	} {
 		headers := []string{"X-Real-Ip: 192.0.2.1", "Forwarded: for=192.0.2.1"}
@@ -140,13 +140,13 @@ func TestAddress(t *testing.T) {
 
 func TestTrustedHeaders(t *testing.T) {
 	r := newResolver(t, newDeps(t), "{user: {header: X-User}, device: {header: X-Device}}")
-	expectBuyer(t, "ann", r, proxy, "x-uSeR: ann")
-	expectBuyer(t, "ann", r, proxy, "X-User: ann", "X-User: ann", "X_User: bob")
+	expectBuyer(t, "ann", r, balancer, "x-uSeR: ann")
+	expectBuyer(t, "ann", r, balancer, "X-User: ann", "X-User: ann", "X_User: bob")
 	expectBuyer(t, "", r, stranger, "X-User: ann", "X-Device: d1")
-	expectBuyer(t, "", r, proxy, "X_User: ann", "X-Device: d1")
-	expectBuyer(t, "", r, proxy, "X-User: "+strings.Repeat("a", maxNameBytes+1))
-	expectError(t, ErrConflict, r, proxy, "X-User: ann", "X-User: bob")
-	for peer, want := range map[string]string{proxy: "device:d1", stranger: "ip:" + stranger} {
+	expectBuyer(t, "", r, balancer, "X_User: ann", "X-Device: d1")
+	expectBuyer(t, "", r, balancer, "X-User: "+strings.Repeat("a", maxNameBytes+1))
+	expectError(t, ErrConflict, r, balancer, "X-User: ann", "X-User: bob")
+	for peer, want := range map[string]string{balancer: "device:d1", stranger: "ip:" + stranger} {
 		if c, _ := verify(r, peer, "X-Device: d1"); string(c.Device) != want || c.NewDevice != "" {
 			t.Errorf("from %s: device %q, cookie %q", peer, c.Device, c.NewDevice)
 		}
@@ -155,7 +155,7 @@ func TestTrustedHeaders(t *testing.T) {
 	for _, announced := range []string{"", "Trailer: X-User\r\n"} {
 		var c Client
 		req := parseRequest("POST /buy HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n" + announced + "\r\n0\r\nX-User: ann\r\n\r\n")
-		r.Claimed(req, netip.MustParseAddr(proxy), &c)
+		r.Claimed(req, netip.MustParseAddr(balancer), &c)
 		if err := r.Verify(req, &c, true); err != nil || len(c.User) > 0 {
 			t.Errorf("a trailer named the user %q, %v", c.User, err)
 		}
@@ -165,7 +165,7 @@ func TestTrustedHeaders(t *testing.T) {
 func TestStrip(t *testing.T) {
 	r := newResolver(t, newDeps(t), "{user: {header: X-User}, device: {header: X-Device}}")
 	const cookie = `Cookie: cart={"a":1}`
-	for peer, want := range map[string]int{stranger: 0, proxy: 3} {
+	for peer, want := range map[string]int{stranger: 0, balancer: 3} {
 		header := &request("x-user: forged", "X-USER: forged", "x_user: forged", "X.Device: forged", "X-Device: forged", "X-Users: kept", cookie).HTTP.Header
 		r.Strip(header, netip.MustParseAddr(peer))
 		if got := header.String(); strings.Count(got, "forged") != want || !strings.Contains(got, "kept") || !strings.Contains(got, cookie) {
@@ -177,8 +177,8 @@ func TestStrip(t *testing.T) {
 func TestNoUserCanSpellAnothersName(t *testing.T) {
 	r := newResolver(t, newDeps(t), "{user: [{header: X-User}, guest], device: {header: X-Device}}")
 	seen := map[string]bool{}
-	for _, header := range []string{"X-Other: none", "X-Device: a", "X-Device: ip:" + proxy, "X-User: a", "X-User: device:a", "X-User: user:device:a", "X-User: ip:" + proxy} {
-		c, _ := verify(r, proxy, header)
+	for _, header := range []string{"X-Other: none", "X-Device: a", "X-Device: ip:" + balancer, "X-User: a", "X-User: device:a", "X-User: user:device:a", "X-User: ip:" + balancer} {
+		c, _ := verify(r, balancer, header)
 		if key := string(c.UserKey()); seen[key] || len(c.Buyer()) > 0 && key != string(c.Buyer()) {
 			t.Errorf("%s: key %q, buyer %q", header, key, c.Buyer())
 		}
@@ -204,7 +204,7 @@ func TestAFirstRequestBuysAsTheDeviceThatItIsIssued(t *testing.T) {
 	if again, _ := verify(r, stranger, "Cookie: "+cookie); again.NewDevice != "" || string(again.Device) != string(first.Buyer()) {
 		t.Errorf("with the cookie: device %q, issued %q", again.Device, again.NewDevice)
 	}
-	if c, _ := verify(r, proxy, "X-Forwarded-Proto: https"); !strings.HasSuffix(c.NewDevice, "; Secure") {
+	if c, _ := verify(r, balancer, "X-Forwarded-Proto: https"); !strings.HasSuffix(c.NewDevice, "; Secure") {
 		t.Errorf("over HTTPS: %q", c.NewDevice)
 	}
 }
@@ -250,10 +250,10 @@ func TestGuestsAreCappedByAddress(t *testing.T) {
 		want         []stock.Cap
 	}{
 		{"{}", "2001:db8::1", nil, []stock.Cap{{Key: "ip:2001:db8::/64", Max: 10, Unpaid: true}}},
-		{"guest_holds_per_ip: 3", proxy, nil, []stock.Cap{{Key: "ip:" + proxy, Max: 3, Unpaid: true}}},
-		{"user: [{header: X-User}, guest]", proxy, []string{"X-User: ann"}, nil},
-		{"device: {header: X-Device}", proxy, []string{"X-Device: a"}, nil},
-		{"device: {header: X-Device}", proxy, []string{"X-Device: a", "X-Forwarded-For: " + stranger}, []stock.Cap{{Key: "ip:" + stranger, Max: 10, Unpaid: true}}},
+		{"guest_holds_per_ip: 3", balancer, nil, []stock.Cap{{Key: "ip:" + balancer, Max: 3, Unpaid: true}}},
+		{"user: [{header: X-User}, guest]", balancer, []string{"X-User: ann"}, nil},
+		{"device: {header: X-Device}", balancer, []string{"X-Device: a"}, nil},
+		{"device: {header: X-Device}", balancer, []string{"X-Device: a", "X-Forwarded-For: " + stranger}, []stock.Cap{{Key: "ip:" + stranger, Max: 10, Unpaid: true}}},
 	} {
 		r := newResolver(t, deps, tc.config)
 		if got := r.Caps(must(verify(r, tc.peer, tc.headers...))); !reflect.DeepEqual(got, tc.want) {
@@ -265,7 +265,7 @@ func TestGuestsAreCappedByAddress(t *testing.T) {
 func TestAReusedClientKeepsNothing(t *testing.T) {
 	r := newResolver(t, newDeps(t), "user: [{header: X-User}, guest]")
 	for _, headers := range [][]string{{"X-User: ann"}, nil} {
-		c := must(verify(r, proxy, headers...))
+		c := must(verify(r, balancer, headers...))
 		r.Claimed(request(), netip.MustParseAddr(stranger), c)
 		if len(c.User)+len(c.Buyer())+len(c.NewDevice) > 0 || c.Guest() || string(c.Device) != "ip:"+stranger {
 			t.Errorf("after %q: %+v", headers, c)

@@ -12,8 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/valyala/fasthttp"
-
+	"stockgate/gateway/proxy"
 	"stockgate/internal/testenv"
 )
 
@@ -21,13 +20,8 @@ const cookieSession = "{session: {from: ['cookie:s', 'cookie:extra'], lookup: /m
 
 // shop counts the lookups that reach its handler.
 type shop struct {
-	client  *fasthttp.HostClient
 	lookups atomic.Int32
 	gate    sync.RWMutex // write-locked to hold lookups at the shop
-}
-
-func (s *shop) Ask(req *fasthttp.Request, resp *fasthttp.Response) error {
-	return s.client.Do(req, resp)
 }
 
 func withShop(tb testing.TB, config string, handler http.HandlerFunc) (*Resolver, *shop) {
@@ -39,9 +33,10 @@ func withShop(tb testing.TB, config string, handler http.HandlerFunc) (*Resolver
 		handler(w, r)
 	}))
 	tb.Cleanup(server.Close)
-	s.client = &fasthttp.HostClient{Addr: server.Listener.Addr().String()}
 	deps := newDeps(tb)
-	deps.Shop = s
+	upstream := must(proxy.New(proxy.Config{Servers: proxy.URLs{server.URL}}, deps.Proxies.Contains, deps.Log))
+	tb.Cleanup(upstream.Close)
+	deps.Shop = upstream
 	return newResolver(tb, deps, config), s
 }
 
@@ -145,10 +140,10 @@ user:
 
 func TestCredentialsMustAgree(t *testing.T) {
 	r, _ := withShop(t, "user: [{header: X-User}, "+cookieSession+", {session: {from: 'header:Authorization', lookup: /me, user: 'json:customer.id'}}]", accounts)
-	expectBuyer(t, "ann", r, proxy, "X-User: ann", "Cookie: s=ann-1", "Authorization: Bearer ann-2")
-	expectBuyer(t, "ann", r, proxy, "Cookie: s=stale", "Authorization: Bearer ann-2")
-	expectError(t, ErrConflict, r, proxy, "Cookie: s=bob-1", "Authorization: Bearer ann-2")
-	expectError(t, ErrConflict, r, proxy, "X-User: bob", "Authorization: Bearer ann-2")
+	expectBuyer(t, "ann", r, balancer, "X-User: ann", "Cookie: s=ann-1", "Authorization: Bearer ann-2")
+	expectBuyer(t, "ann", r, balancer, "Cookie: s=stale", "Authorization: Bearer ann-2")
+	expectError(t, ErrConflict, r, balancer, "Cookie: s=bob-1", "Authorization: Bearer ann-2")
+	expectError(t, ErrConflict, r, balancer, "X-User: bob", "Authorization: Bearer ann-2")
 }
 
 func TestRealBuyersBehindOneAddressAllGetIn(t *testing.T) {

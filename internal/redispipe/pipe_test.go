@@ -128,7 +128,7 @@ func TestABusyProcessIsNoOutage(t *testing.T) {
 	defer finished.Store(true)
 	for range 8 {
 		go func() {
-			for !finished.Load() { //nolint:staticcheck // using the processor is the point
+			for !finished.Load() {
 			}
 		}()
 	}
