@@ -112,7 +112,7 @@ func FuzzGraphQLVariables(f *testing.F) {
 
 // No spelling that strconv reads as a sale's number passes as another product.
 func FuzzIndexAgreesWithStrconv(f *testing.F) {
-	for _, id := range []string{"042", "+4.2e1", "0x_2a", "4_2", "4200e-2", "0x1.5p5", "0b101010", "0000000000042e0"} {
+	for _, id := range []string{"042", "+4.2e1", "0x_2a", "4_2", "0_1e0", "4200e-2", "0x1.5p5", "0b101010", "0000000000042e0"} {
 		f.Add(id)
 	}
 	f.Fuzz(func(t *testing.T, id string) {

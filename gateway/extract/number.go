@@ -43,15 +43,22 @@ func leadingInteger(s string, base uint64, skip string) (n uint64) {
 	return n
 }
 
+// countGrouped counts digits, with the underscores that Python, Ruby and Go
+// allow between them.
+func countGrouped(s string) int {
+	run := s[:len(s)-len(strings.TrimLeft(s, "0123456789_"))]
+	return len(strings.TrimRight(run, "_"))
+}
+
 // leadingFloat returns the start of s that reads as a decimal number.
 func leadingFloat(s string) string {
-	n := countDigits(s, 10)
+	n := countGrouped(s)
 	if strings.HasPrefix(s[n:], ".") {
-		n += 1 + countDigits(s[n+1:], 10)
+		n += 1 + countGrouped(s[n+1:])
 	}
 	if exponent, ok := strings.CutPrefix(s[n:], "e"); ok {
 		exponent = strings.TrimPrefix(strings.TrimPrefix(exponent, "+"), "-")
-		if digits := countDigits(exponent, 10); digits > 0 {
+		if digits := countGrouped(exponent); digits > 0 {
 			n = len(s) - len(exponent) + digits
 		}
 	}
@@ -112,7 +119,7 @@ const hashLength = 12
 // isOwnID reports whether the tail after a number makes an id of its own: a
 // slug, a UUID or a hash.
 func isOwnID(tail string, length int) bool {
-	if strings.Trim(tail, "0123456789_") == "" {
+	if tail == "" {
 		return false
 	}
 	joined := false

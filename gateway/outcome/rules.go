@@ -26,11 +26,18 @@ const (
 	Sold Is = "sold"
 	// Ordered is an order that can still be paid.
 	Ordered Is = "ordered"
+	// Held means that there is no order, but the buyer keeps the units until
+	// the hold expires.
+	Held Is = "held"
 	// Failed means that there certainly is no order.
 	Failed Is = "failed"
 	// Unknown means that there may be one.
 	Unknown Is = "unknown"
 )
+
+// deniesOrder reports whether the outcome can lead to the units being resold,
+// which takes more proof than keeping them does.
+func (is Is) deniesOrder() bool { return is == Failed || is == Held }
 
 // Rule is one entry of `outcome:`. An answer has to meet every key, and any
 // value of a key's list.
@@ -74,11 +81,11 @@ func New(rules []Rule) (*Rules, error) {
 var statusSyntax = regexp.MustCompile(`^[2-5](\d\d|xx|XX)$`)
 
 func (r *rule) compile() error {
-	if !slices.Contains([]Is{Sold, Ordered, Failed, Unknown}, r.Is) {
-		return setting.Errorf("is", "%q is not an outcome; write sold, ordered, failed or unknown", r.Is)
+	if !slices.Contains([]Is{Sold, Ordered, Held, Failed, Unknown}, r.Is) {
+		return setting.Errorf("is", "%q is not an outcome; write sold, ordered, held, failed or unknown", r.Is)
 	}
-	if r.Is == Failed && len(r.Status)+len(r.Location)+len(r.Header) == 0 && !r.readsBody() {
-		return errors.New("calls every answer failed, which would sell units twice; name the answers that surely leave no order, such as status: [400, 401]")
+	if r.Is.deniesOrder() && len(r.Status)+len(r.Location)+len(r.Header) == 0 && !r.readsBody() {
+		return fmt.Errorf("calls every answer %s, which would sell units twice; name the answers that surely leave no order, such as status: [400, 401]", r.Is)
 	}
 	for _, status := range r.Status {
 		if !statusSyntax.MatchString(status) {
@@ -117,11 +124,11 @@ func (rs *Rules) Judge(a *Answer) Is {
 		}
 		matches, readable := r.matchesBody(a)
 		switch {
-		case !readable && r.Is != Failed:
+		case !readable && !r.Is.deniesOrder():
 			// This may be the rule for the answer, so a later one for "all the
 			// rest" cannot show that there is no order.
 			doubt = doubt || len(r.Status) > 0 || a.response.StatusCode() < fasthttp.StatusMultipleChoices
-		case matches && r.Is == Failed && doubt && !r.readsBody():
+		case matches && r.Is.deniesOrder() && doubt && !r.readsBody():
 			return Unknown
 		case matches:
 			return r.Is
@@ -143,7 +150,7 @@ func (r *rule) matchesHead(header *fasthttp.ResponseHeader) bool {
 		if values == nil {
 			values = []gjson.Result{{}}
 		}
-		if !expect.holdsFor(values, r.Is == Failed) {
+		if !expect.holdsFor(values, r.Is.deniesOrder()) {
 			return false
 		}
 	}
@@ -157,7 +164,7 @@ func (r *rule) matchesBody(a *Answer) (matches, readable bool) {
 		}
 	}
 	for _, field := range r.fields {
-		if root, ok := a.JSON(); !ok || !field.holdsFor(field.path.Select(root), r.Is == Failed) {
+		if root, ok := a.JSON(); !ok || !field.holdsFor(field.path.Select(root), r.Is.deniesOrder()) {
 			return false, ok
 		}
 	}

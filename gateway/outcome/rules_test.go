@@ -98,6 +98,7 @@ func TestAnUnreadableAnswerIsNeverAFailure(t *testing.T) {
 		`[{json: {order: "*"}, is: sold}, {status: 2xx, is: failed}]`,
 	} {
 		check(t, rules, map[Is][]*fasthttp.Response{Unknown: unreadable, Failed: {respond(200, `{}`)}})
+		check(t, strings.ReplaceAll(rules, "failed", "held"), map[Is][]*fasthttp.Response{Unknown: unreadable, Held: {respond(200, `{}`)}})
 	}
 	check(t, `[{json: {order: "*"}, is: sold}, {status: 401, is: failed}]`, map[Is][]*fasthttp.Response{Failed: {respond(401, "<html>")}})
 }

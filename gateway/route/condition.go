@@ -127,6 +127,9 @@ func (s *search) meets(r *route, claim bool) (extract.Fit, error) {
 		var one extract.Fit
 		one, err = r.makesCall(s.req, calls[i])
 		best, s.claimed[i] = max(best, one), claim && min(fit, one) == extract.Surely
+		if one != extract.Never {
+			s.calls = append(s.calls, routedCall{i, r})
+		}
 	}
 	return min(fit, best), err
 }

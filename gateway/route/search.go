@@ -22,6 +22,7 @@ type search struct {
 	matched []match // guarded routes
 	open    []match // the others
 	wrong   []match // guarded routes, but for the method
+	calls   []routedCall
 	claimed [extract.MaxCalls]bool
 
 	segments reading
@@ -39,6 +40,12 @@ type hit struct {
 	stretched bool
 }
 
+// routedCall is a GraphQL call that a route matches.
+type routedCall struct {
+	call  int
+	route *route
+}
+
 var searches = sync.Pool{New: func() any { return new(search) }}
 
 func (t *Table) search(req *extract.Request) *search {
@@ -49,7 +56,7 @@ func (t *Table) search(req *extract.Request) *search {
 
 // start collects the hits of req.
 func (s *search) start(t *Table, req *extract.Request) {
-	*s = search{hits: s.hits[:0], matched: s.matched[:0], open: s.open[:0], wrong: s.wrong[:0], segments: s.segments, folded: s.folded}
+	*s = search{hits: s.hits[:0], matched: s.matched[:0], open: s.open[:0], wrong: s.wrong[:0], calls: s.calls[:0], segments: s.segments, folded: s.folded}
 	_, target, _ := req.Target()
 	path := unsafe.String(unsafe.SliceData(target), len(target)) // used during the search only
 	s.req, s.endsInSlash = req, strings.HasSuffix(path, "/")

@@ -8,6 +8,7 @@ package route
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"stockgate/gateway/extract"
 	"stockgate/internal/setting"
@@ -90,7 +91,8 @@ func (t *Table) Find(req *extract.Request) (index int, err error) {
 	return index, err
 }
 
-// All appends every guarded route that req names, in the order of the table.
+// All appends every guarded route that req names. Routes on GraphQL fields come
+// last, once for each call and in the order of the calls.
 func (t *Table) All(req *extract.Request, dst []int) ([]int, error) {
 	s := t.search(req)
 	defer searches.Put(s)
@@ -98,7 +100,15 @@ func (t *Table) All(req *extract.Request, dst []int) ([]int, error) {
 		return dst, err
 	}
 	for _, m := range s.matched {
-		dst = append(dst, m.route.index)
+		if len(m.route.fields) == 0 {
+			dst = append(dst, m.route.index)
+		}
+	}
+	slices.SortStableFunc(s.calls, func(a, b routedCall) int { return a.call - b.call })
+	for _, c := range s.calls {
+		if slices.ContainsFunc(s.matched, func(m match) bool { return m.route == c.route }) {
+			dst = append(dst, c.route.index)
+		}
 	}
 	return dst, nil
 }

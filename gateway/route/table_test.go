@@ -220,14 +220,15 @@ func TestGraphQL(t *testing.T) {
 			strings.Replace(send(`mutation { addItem }`), "/shop-api", "/SHOP-API/x/y", 1),
 			"POST /shop-api?query=" + url.QueryEscape(`mutation { addItem }`),
 		},
-		"reserve!":       {send(`mutation($s: String = "ArrangingPayment") { transition(state: $s) }`), send(`mutation { transition(state: ArrangingPayment) }`)},
-		"back!":          {send(`mutation { transition(state: "AddingItems") }`)},
-		"add! reserve!":  {send(`mutation { a: transition(state: "ArrangingPayment") ...F } fragment F on Mutation { addItem }`)},
-		"reserve! back!": {send(`mutation { a: transition(state: "ArrangingPayment") b: transition(state: "AddingItems") }`)},
-		"api":            {send(`{ addItem: me }`), "GET /shop-api", "OPTIONS /shop-api", "GET /shop-api?query=" + url.QueryEscape(`{ me }`)},
-		"405 POST":       {"GET /shop-api?query=" + url.QueryEscape(`mutation { addItem }`)},
-		"refused":        {send(`{`), "GET /shop-api?id=17", "GET /shop-api\nUpgrade: websocket\nSec-WebSocket-Key: a2V5"},
-		"socket":         {"GET /shop-api/live\nUpgrade: websocket\nSec-WebSocket-Key: a2V5"},
+		"reserve!":        {send(`mutation($s: String = "ArrangingPayment") { transition(state: $s) }`), send(`mutation { transition(state: ArrangingPayment) }`)},
+		"back!":           {send(`mutation { transition(state: "AddingItems") }`)},
+		"add! back! add!": {send(`mutation { a: addItem search transition(state: "AddingItems") b: addItem }`)},
+		"reserve! add!":   {send(`mutation { a: transition(state: "ArrangingPayment") ...F } fragment F on Mutation { addItem }`)},
+		"reserve! back!":  {send(`mutation { a: transition(state: "ArrangingPayment") b: transition(state: "AddingItems") }`)},
+		"api":             {send(`{ addItem: me }`), "GET /shop-api", "OPTIONS /shop-api", "GET /shop-api?query=" + url.QueryEscape(`{ me }`)},
+		"405 POST":        {"GET /shop-api?query=" + url.QueryEscape(`mutation { addItem }`)},
+		"refused":         {send(`{`), "GET /shop-api?id=17", "GET /shop-api\nUpgrade: websocket\nSec-WebSocket-Key: a2V5"},
+		"socket":          {"GET /shop-api/live\nUpgrade: websocket\nSec-WebSocket-Key: a2V5"},
 	})
 }
 
