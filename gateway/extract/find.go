@@ -144,7 +144,10 @@ func (r *Request) findParameter(p *place) error {
 }
 
 func (r *Request) lacksBody() bool {
-	return r.NoBody || !r.HTTP.IsBodyStream() && len(r.HTTP.Body()) == 0
+	if r.HTTP.IsBodyStream() {
+		return r.NoBody || r.HTTP.Header.ContentLength() == 0
+	}
+	return r.NoBody || len(r.HTTP.Body()) == 0
 }
 
 // bodyMayName reports whether a lenient parser could find key in a body that

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"strings"
 	"testing"
 	"testing/iotest"
 
 	"github.com/valyala/fasthttp"
+	"github.com/valyala/fasthttp/fasthttputil"
 )
 
 const (
@@ -73,19 +75,32 @@ func TestReadingLeavesTheRequestAsItWas(t *testing.T) {
 }
 
 func TestAStreamedBodyCanStillBeForwarded(t *testing.T) {
-	for _, size := range []int{0, 10, MaxBody, MaxBody + 1, 3 * MaxBody} {
+	var r Request // one for all requests, as in a pool
+	echo := func(ctx *fasthttp.RequestCtx) {
+		r.Reset(&ctx.Request)
+		body, err := r.Body()
+		ctx.Response.Header.Set("X-Read", fmt.Sprint(len(body), errors.Is(err, ErrTooLarge)))
+		r.Reset(nil)
+		ctx.SetBody(ctx.Request.Body())
+	}
+	listener := fasthttputil.NewInmemoryListener()
+	defer listener.Close()
+	go func() { _ = (&fasthttp.Server{Handler: echo, StreamRequestBody: true}).Serve(listener) }()
+	client := fasthttp.HostClient{Addr: "shop", Dial: func(string) (net.Conn, error) { return listener.Dial() }}
+
+	for size, read := range map[int]string{0: "0 false", 10: "10 false", MaxBody: "1048576 false", MaxBody + 1: "0 true", 3 * MaxBody: "0 true"} {
 		for _, length := range []int{size, -1} {
 			sent := bytes.Repeat([]byte("0123456"), size/7+1)[:size]
-			r := &Request{HTTP: new(fasthttp.Request)}
-			r.HTTP.SetBodyStream(bytes.NewReader(sent), length)
-			body, err := r.Body()
-			if tooLarge := size > MaxBody; errors.Is(err, ErrTooLarge) != tooLarge || !tooLarge && !bytes.Equal(body, sent) {
-				t.Errorf("%d bytes, length %d: read %d, %v", size, length, len(body), err)
+			var req fasthttp.Request
+			var resp fasthttp.Response
+			req.Header.SetMethod(fasthttp.MethodPost)
+			req.SetRequestURI("http://shop/")
+			req.SetBodyStream(bytes.NewReader(sent), length)
+			if err := client.Do(&req, &resp); err != nil {
+				t.Fatal(err)
 			}
-			forwarded := r.HTTP
-			r.Reset(post(t, "/", "another").HTTP)
-			if !bytes.Equal(forwarded.Body(), sent) {
-				t.Errorf("%d bytes, length %d: other bytes would be forwarded", size, length)
+			if got := resp.Header.Peek("X-Read"); string(got) != read || !bytes.Equal(resp.Body(), sent) {
+				t.Errorf("%d bytes, length %d: read %s, want %s; %d bytes were left to forward", size, length, got, read, len(resp.Body()))
 			}
 		}
 	}
