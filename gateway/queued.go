@@ -145,8 +145,11 @@ func (c *call) serveTicket(token []byte) *stock.Refusal {
 		return refusalOf(stock.NotFound)
 	}
 	c.rules.identity.Claimed(&c.request, c.peer, &c.client)
-	if refusal := c.verify(true, true); refusal != nil {
-		return refusal
+	// Verifying a guest who sent no cookie would spend one of the address's new devices.
+	if len(c.client.Buyer()) > 0 || c.client.Unnamed {
+		if refusal := c.verify(true, true); refusal != nil {
+			return refusal
+		}
 	}
 	buyer := c.client.Buyer()
 	if len(buyer) == 0 {
