@@ -105,6 +105,12 @@ func (b *Book) AppendHolders(holders []Holder, sku, buyer string, caps []Cap) []
 	return holders
 }
 
+// HasUnits reports whether a buyer has anything that counts against a SKU's limit.
+func (b *Book) HasUnits(buyer, sku string) bool {
+	entry := b.SKUs[sku]
+	return entry != nil && b.units(Holder{entry.Round, ByBuyer, buyer}) > 0
+}
+
 // count adds a record's units to every figure that they belong to, or with a
 // sign of -1 takes them out. Each change takes them out, edits the record and
 // adds them again, so the sums cannot drift.
