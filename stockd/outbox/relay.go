@@ -22,7 +22,10 @@ const (
 	idlePoll    = 200 * time.Millisecond
 	firstRetry  = time.Second
 	lastRetry   = time.Hour
-	// longestPause bounds the wait between batches that deliver nothing.
+	// After outageAfter failures in a row that point to an outage, the relay
+	// only probes, with up to longestPause between batches.
+	outageAfter  = 10
+	probeSize    = 16
 	longestPause = 5 * time.Second
 )
 
@@ -35,14 +38,19 @@ type Store interface {
 	BuryEvent(ctx context.Context, eventID, cause string) error
 }
 
-// destination takes a batch of events and gives one outcome for each. When ctx
-// ends it starts no more deliveries, and finishes those that it has started.
+// destination is where events go.
 type destination interface {
-	send(ctx context.Context, batch []stock.Delivery) []error
+	// send returns once it has started every delivery, or ctx has ended. Each
+	// delivery that was started is finished, and its outcome reported.
+	send(ctx context.Context, batch []stock.Delivery, report chan<- outcome)
+	// wait returns once every outcome has been reported.
+	wait()
 }
 
-// errNotTried is the outcome of an event that its batch had no time for.
-var errNotTried = errors.New("not tried")
+type outcome struct {
+	stock.Delivery
+	err error
+}
 
 // Stats counts deliveries since the start.
 type Stats struct {
@@ -59,24 +67,25 @@ type Relay struct {
 	attempts   int
 	lease      time.Duration
 	firstRetry time.Duration
-	// smallest is the size of a batch that is sure to be tried in full.
-	smallest int
 
+	// recorded is signalled after deliveries, since the next events are then due.
+	recorded                  chan struct{}
+	unanswered                atomic.Int64
 	delivered, failed, buried atomic.Int64
 }
 
 // New makes the relay for a valid config that is Enabled.
 func New(cfg Config, store Store, client redis.UniversalClient, log *zap.Logger) (*Relay, error) {
-	relay := &Relay{store: store, log: log, firstRetry: firstRetry, lease: sendWindow + storeWindow}
+	relay := &Relay{store: store, log: log, firstRetry: firstRetry, lease: sendWindow + storeWindow, recorded: make(chan struct{}, 1)}
 	if cfg.Webhook == nil {
-		relay.to, relay.smallest = &stream{client: client, key: cfg.Stream}, batchSize
+		relay.to = &stream{client: client, key: cfg.Stream}
 		return relay, nil
 	}
 	hook, err := newWebhook(*cfg.Webhook)
 	if err != nil {
 		return nil, err
 	}
-	relay.to, relay.smallest, relay.attempts = hook, hook.parallel, hook.attempts
+	relay.to, relay.attempts = hook, hook.attempts
 	relay.lease += hook.client.Timeout
 	return relay, nil
 }
@@ -86,28 +95,49 @@ func (r *Relay) Stats() Stats {
 	return Stats{Delivered: r.delivered.Load(), Failed: r.failed.Load(), Buried: r.buried.Load()}
 }
 
-// Run delivers events until ctx ends, and records the batch in flight before it returns.
+// Run delivers events until ctx ends, and records those in flight before it
+// returns. Leasing, sending and recording overlap, so a delivery that hangs
+// holds up only its own reservation.
 func (r *Relay) Run(ctx context.Context) {
-	size, pause := r.smallest, time.Duration(0)
-	for {
+	outcomes := make(chan outcome, batchSize)
+	go func() {
+		r.feed(ctx, outcomes)
+		r.to.wait()
+		close(outcomes)
+	}()
+	for first := range outcomes {
+		group := []outcome{first}
+		for range len(outcomes) {
+			group = append(group, <-outcomes)
+		}
+		if err := r.record(context.WithoutCancel(ctx), group); err != nil {
+			r.log.Warn("cannot record deliveries, so they will be repeated", zap.Error(err))
+		}
+	}
+}
+
+// feed leases as many events at a time as the destination takes within the sendWindow.
+func (r *Relay) feed(ctx context.Context, outcomes chan<- outcome) {
+	size, pause := probeSize, time.Duration(0)
+	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
 			return
+		case <-r.recorded:
 		case <-time.After(pause):
 		}
 		started := time.Now()
-		leased, delivered, err := r.relayBatch(ctx, size)
+		leased, err := r.sendBatch(ctx, size, outcomes)
 		if err != nil && ctx.Err() == nil {
-			r.log.Warn("cannot use the outbox; events wait in it", zap.Error(err))
+			r.log.Warn("cannot read the outbox; events wait in it", zap.Error(err))
 		}
 		switch {
 		case err == nil && leased == 0:
 			pause = idlePoll
-		case delivered == 0:
-			// Nothing gets through, so probe instead of working through the backlog.
-			size, pause = r.smallest, min(max(2*pause, r.firstRetry/10), longestPause)
-		case time.Since(started) > sendWindow/2:
-			size, pause = max(size/2, r.smallest), 0
+		case err != nil || r.unanswered.Load() >= outageAfter:
+			size, pause = probeSize, min(max(2*pause, r.firstRetry/10), longestPause)
+		case time.Since(started) > sendWindow/4:
+			size, pause = max(size/2, 1), 0
 		case leased == size:
 			size, pause = min(2*size, batchSize), 0
 		default:
@@ -116,40 +146,51 @@ func (r *Relay) Run(ctx context.Context) {
 	}
 }
 
-func (r *Relay) relayBatch(ctx context.Context, size int) (leased, delivered int, err error) {
-	// The deadlines count from before the lease, so neither outlives it.
-	sending, stopSending := context.WithTimeout(ctx, sendWindow)
-	defer stopSending()
-	recording, stopRecording := context.WithTimeout(context.WithoutCancel(ctx), r.lease)
-	defer stopRecording()
-
-	batch, err := r.store.LeaseEvents(sending, size, r.lease)
-	if err != nil || len(batch) == 0 {
-		return 0, 0, err
+// sendBatch leaves an event that it has no time for to be due again when its lease ends.
+func (r *Relay) sendBatch(ctx context.Context, size int, outcomes chan<- outcome) (int, error) {
+	// The window counts from before the lease, so no delivery outlives that.
+	ctx, cancel := context.WithTimeout(ctx, sendWindow)
+	defer cancel()
+	batch, err := r.store.LeaseEvents(ctx, size, r.lease)
+	if len(batch) > 0 {
+		r.to.send(ctx, batch, outcomes)
 	}
-	outcomes := r.to.send(sending, batch)
+	return len(batch), err
+}
+
+func (r *Relay) record(ctx context.Context, group []outcome) error {
+	ctx, cancel := context.WithTimeout(ctx, storeWindow)
+	defer cancel()
 	var done []string
-	for i, outcome := range outcomes {
-		if outcome == nil {
-			done = append(done, batch[i].Event.ID)
+	for _, outcome := range group {
+		if outcome.err == nil {
+			done = append(done, outcome.Event.ID)
+		}
+		// A receiver that rejects some events is up, and must get the others at full speed.
+		if answer, ok := errors.AsType[*statusError](outcome.err); outcome.err == nil || ok && !answer.isOutage() {
+			r.unanswered.Store(0)
+		} else {
+			r.unanswered.Add(1)
 		}
 	}
 	if len(done) > 0 {
-		if err := r.store.EventsDelivered(recording, done); err != nil {
-			return len(batch), 0, err
+		if err := r.store.EventsDelivered(ctx, done); err != nil {
+			return err
 		}
 		r.delivered.Add(int64(len(done)))
-	}
-	for i, outcome := range outcomes {
-		// An event that was not tried is due again when its lease ends.
-		if outcome == nil || errors.Is(outcome, errNotTried) {
-			continue
-		}
-		if err := r.recordFailure(recording, batch[i], outcome); err != nil {
-			return len(batch), len(done), err
+		select {
+		case r.recorded <- struct{}{}:
+		default:
 		}
 	}
-	return len(batch), len(done), nil
+	for _, outcome := range group {
+		if outcome.err != nil {
+			if err := r.recordFailure(ctx, outcome.Delivery, outcome.err); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (r *Relay) recordFailure(ctx context.Context, delivery stock.Delivery, cause error) error {

@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 
@@ -16,25 +17,23 @@ type stream struct {
 	key    string
 }
 
-func (s *stream) send(ctx context.Context, batch []stock.Delivery) []error {
-	outcomes := make([]error, len(batch))
+func (s *stream) send(ctx context.Context, batch []stock.Delivery, report chan<- outcome) {
 	added := make([]*redis.StringCmd, len(batch))
 	pipe := s.client.Pipeline()
 	for i, delivery := range batch {
 		event := delivery.Event
-		body, err := json.Marshal(event)
-		if err != nil {
-			outcomes[i] = err
-			continue
-		}
+		body, _ := json.Marshal(event) // It was read from JSON.
 		added[i] = pipe.XAdd(ctx, &redis.XAddArgs{Stream: s.key, Values: []any{"id", event.ID, "type", string(event.Type), "event", body}})
 	}
 	_, failure := pipe.Exec(context.WithoutCancel(ctx))
-	for i, command := range added {
+	for i, delivery := range batch {
 		// Only an entry's id proves that it was added.
-		if command != nil && command.Val() == "" {
-			outcomes[i] = failure
+		if added[i].Val() == "" {
+			report <- outcome{delivery, cmp.Or(added[i].Err(), failure)}
+		} else {
+			report <- outcome{delivery, nil}
 		}
 	}
-	return outcomes
 }
+
+func (*stream) wait() {}

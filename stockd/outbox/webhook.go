@@ -14,9 +14,10 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"stockgate/stockd/stock"
 )
@@ -34,8 +35,9 @@ type webhook struct {
 	url      string
 	key      []byte
 	attempts int
-	parallel int
 	client   *http.Client
+	slots    *semaphore.Weighted
+	inFlight sync.WaitGroup
 }
 
 func newWebhook(cfg WebhookConfig) (*webhook, error) {
@@ -48,7 +50,7 @@ func newWebhook(cfg WebhookConfig) (*webhook, error) {
 		url:      cfg.URL,
 		key:      key,
 		attempts: cmp.Or(cfg.Attempts, defaultAttempts),
-		parallel: parallel,
+		slots:    semaphore.NewWeighted(int64(parallel)),
 		client: &http.Client{
 			Timeout: cmp.Or(cfg.Timeout, defaultTimeout),
 			Transport: &http.Transport{
@@ -62,21 +64,21 @@ func newWebhook(cfg WebhookConfig) (*webhook, error) {
 	}, nil
 }
 
-func (w *webhook) send(ctx context.Context, batch []stock.Delivery) []error {
-	outcomes := make([]error, len(batch))
-	var senders errgroup.Group
-	senders.SetLimit(w.parallel)
-	for i := range batch {
-		senders.Go(func() error {
-			outcomes[i] = errNotTried
-			if ctx.Err() == nil {
-				outcomes[i] = w.post(context.WithoutCancel(ctx), batch[i].Event)
-			}
-			return nil
+func (w *webhook) send(ctx context.Context, batch []stock.Delivery, report chan<- outcome) {
+	for _, delivery := range batch {
+		if w.slots.Acquire(ctx, 1) != nil {
+			return
+		}
+		w.inFlight.Go(func() {
+			defer w.slots.Release(1)
+			report <- outcome{delivery, w.post(context.WithoutCancel(ctx), delivery.Event)}
 		})
 	}
-	_ = senders.Wait()
-	return outcomes
+}
+
+func (w *webhook) wait() {
+	w.inFlight.Wait()
+	w.client.CloseIdleConnections()
 }
 
 func (w *webhook) post(ctx context.Context, event stock.Event) error {
@@ -134,4 +136,9 @@ type statusError struct {
 
 func (e *statusError) Error() string {
 	return fmt.Sprintf("the receiver answered %d %s", e.status, http.StatusText(e.status))
+}
+
+// isOutage is true for an answer that is about the receiver, not the event.
+func (e *statusError) isOutage() bool {
+	return e.status == http.StatusTooManyRequests || e.status >= http.StatusBadGateway
 }
