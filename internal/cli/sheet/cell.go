@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"stockgate/stockd/stock"
 )
 
 // A spreadsheet set to another delimiter starts a new cell inside ours, so
@@ -107,7 +109,7 @@ var (
 	notDigit     = regexp.MustCompile(`\D`)
 )
 
-func readCount(cell string) (int64, error) {
+func readCount(cell string, least int64) (int64, error) {
 	if oneMark.MatchString(cell) {
 		return 0, fmt.Errorf("%q means thousands in some countries and a fraction in others; write digits only", cell)
 	}
@@ -122,15 +124,21 @@ func readCount(cell string) (int64, error) {
 	if err != nil || count < 0 {
 		return 0, fmt.Errorf("%q is not a whole number of units; write digits only, such as 100", cell)
 	}
+	if count < least || count > stock.MaxTotal {
+		return 0, fmt.Errorf("%q is out of range; write %d to %d", cell, least, stock.MaxTotal)
+	}
 	return count, nil
 }
 
 var clockTime = regexp.MustCompile(`^(\d+):([0-5]\d):([0-5]\d)$`)
 
-func readDuration(cell string) (time.Duration, error) {
+func readHold(cell string) (time.Duration, error) {
 	duration, err := time.ParseDuration(clockTime.ReplaceAllString(strings.ToLower(strings.ReplaceAll(cell, " ", "")), "${1}h${2}m${3}s"))
 	if err != nil {
 		return 0, fmt.Errorf("%q is not a length of time; write it with a unit, such as 90s, 30m or 2h", cell)
+	}
+	if duration < stock.MinHold || duration > stock.MaxHold {
+		return 0, fmt.Errorf("%q is out of range; write %s to %s", cell, stock.MinHold, stock.MaxHold)
 	}
 	return duration, nil
 }

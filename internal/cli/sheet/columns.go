@@ -38,19 +38,19 @@ type row struct {
 var columns = []column{
 	{name: "sku", text: true, write: func(s stock.SKU) string { return writeText(s.SKU) }, read: readSKU},
 	{name: "total", write: func(s stock.SKU) string { return count(s.Total) },
-		read: func(r *row, cell string) error { return store(&r.Total)(readCount(cell)) }},
+		read: func(r *row, cell string) error { return store(&r.Total)(readCount(cell, 0)) }},
 	{name: "available", write: func(s stock.SKU) string { return count(s.Available) }},
 	{name: "held", write: func(s stock.SKU) string { return count(s.Held) }},
 	{name: "sold", write: func(s stock.SKU) string { return count(s.Sold) }},
 	{name: "per_buyer", write: func(s stock.SKU) string { return count(s.PerBuyer) },
-		read: func(r *row, cell string) error { return store(&r.PerBuyer)(readCount(cell)) }},
+		read: func(r *row, cell string) error { return store(&r.PerBuyer)(readCount(cell, 1)) }},
 	{name: "hold", write: func(s stock.SKU) string { return time.Duration(s.Hold).String() },
 		read: func(r *row, cell string) error {
-			hold, err := readDuration(cell)
+			hold, err := readHold(cell)
 			return store(&r.Hold)(stock.Duration(hold), err)
 		}},
 	{name: "floor", write: func(s stock.SKU) string { return count(s.Floor) },
-		read: func(r *row, cell string) error { return store(&r.Floor)(readCount(cell)) }},
+		read: func(r *row, cell string) error { return store(&r.Floor)(readCount(cell, 0)) }},
 	{name: "strategy", write: func(s stock.SKU) string { return string(s.Strategy) },
 		read: func(r *row, cell string) error {
 			return store(&r.Strategy)(readChoice(cell, stock.ForUpdate, stock.Version, stock.Conditional, stock.RedisLock))

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"stockgate/stockd/stock"
+)
+
+func auditCommand() *cobra.Command {
+	return withJSON(apiCommand("audit", "Check the ledger's sums and the Redis view; exits 1 on a difference", cobra.NoArgs,
+		func(ctx context.Context, c call) error {
+			audit, err := c.api.Audit(ctx)
+			if err != nil {
+				return err
+			}
+			if err := c.result(audit, func(t *table) { auditRows(t, audit) }); err != nil {
+				return err
+			}
+			if len(audit.Differences) > 0 {
+				return fmt.Errorf("the audit found %s", counted(len(audit.Differences), "difference"))
+			}
+			return nil
+		}))
+}
+
+func auditRows(t *table, audit stock.Audit) {
+	checked := fmt.Sprintf("Checked %s and %s", counted(audit.SKUs, "SKU"), counted(audit.Reservations, "reservation"))
+	if len(audit.Differences) == 0 {
+		t.line("%s: every sum holds.", checked)
+	} else {
+		t.line("%s:", checked)
+		t.row("SKU", "COUNT", "RECORDED", "EXPECTED")
+		for _, d := range audit.Differences {
+			t.row(d.SKU, d.Count, d.Recorded, d.Expected)
+		}
+	}
+	backlogRows(t, audit.Overdue, "Overdue orders", "Confirm those that were paid; cancel the rest in the shop, then release them", "--overdue")
+	backlogRows(t, audit.Unresolved, "Purchases with no answer from the shop", "Look for their orders in the shop, then confirm or release them", "--unresolved")
+	backlogRows(t, audit.NeedsRefund, "Payments without stock", "Refund them in the shop, then record it with stockgate reservation refund", "--needs-refund")
+}
+
+func backlogRows(t *table, backlog stock.Backlog, title, advice, flag string) {
+	if backlog.Count == 0 {
+		return
+	}
+	t.line("")
+	t.line("%s: %d. %s.", title, backlog.Count, advice)
+	reservationRows(t, backlog.Reservations)
+	if backlog.Count > int64(len(backlog.Reservations)) {
+		t.line("For the rest: stockgate reservation list %s", flag)
+	}
+}

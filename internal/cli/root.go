@@ -1,0 +1,107 @@
+// Package cli is the stockgate command line.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+	_ "time/tzdata" // --timezone must work in an image that has no zone files.
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"stockgate/internal/config"
+	"stockgate/internal/embedded"
+	"stockgate/internal/program"
+	"stockgate/stockd/client"
+	"stockgate/stockd/stock"
+	"stockgate/stockd/wire"
+)
+
+// New returns the stockgate command.
+func New() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "stockgate",
+		Short: "A gateway that keeps a shop up, and its stock right, through a flash sale",
+	}
+	root.AddCommand(stockCommand(), saleCommand(), reservationCommand(), eventsCommand(), auditCommand(), doctorCommand())
+	return root
+}
+
+// group is a command that only holds others.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	// Cobra would answer a misspelt subcommand with help and status 0.
+	cmd := &cobra.Command{
+		Use: name, Short: short, Args: cobra.NoArgs,
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
+		RunE:               func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// call is one run of a command against the admin API.
+type call struct {
+	printer
+	api  *client.Client
+	args []string
+}
+
+// apiCommand makes a command that finds the admin API and its token in the config.
+func apiCommand(use, short string, args cobra.PositionalArgs, run func(context.Context, call) error) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short}
+	cmd.Args = func(cmd *cobra.Command, given []string) error {
+		if err := args(cmd, given); err != nil {
+			return program.UsageError(cmd, err)
+		}
+		return nil
+	}
+	path := program.ConfigFlag(cmd)
+	server := cmd.Flags().String("server", "", "the admin API's `URL`, in place of the config's")
+	cmd.RunE = func(cmd *cobra.Command, given []string) error {
+		cfg, err := config.LoadCommon(*path)
+		if err != nil {
+			return err
+		}
+		token, err := adminToken(cfg)
+		if err != nil {
+			return err
+		}
+		servers := append([]string{localURL(cfg.Admin.Listen)}, cfg.Stockd...)
+		if *server != "" {
+			servers = []string{*server}
+		}
+		api := client.New(servers, token, zap.NewNop())
+		defer api.Close()
+		err = run(cmd.Context(), call{printer: newPrinter(cmd), api: api, args: given})
+		if errors.Is(err, stock.ErrUnreachable) && !errors.Is(err, wire.ErrToken) {
+			return fmt.Errorf("%w\nnothing was changed; check that stockgate serve or stockd is running at %s, and that its database is up",
+				err, strings.Join(servers, " or "))
+		}
+		return err
+	}
+	return cmd
+}
+
+func adminToken(cfg *config.Common) (string, error) {
+	switch {
+	case cfg.Embedded() && cfg.Admin.Token == "":
+		return embedded.Token(cfg.DataDir)
+	case !cfg.Embedded() && cfg.MySQL == "" && len(cfg.Stockd) == 0:
+		return "", errors.New("this config has no ledger; add mysql or stockd to it")
+	}
+	return cmp.Or(cfg.Admin.Token, cfg.Admin.ServiceToken), nil
+}
+
+// localURL is where a program on this machine reaches a listener.
+func localURL(listen string) string {
+	host, port, _ := net.SplitHostPort(listen)
+	if ip, _ := netip.ParseAddr(host); host == "" || ip.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return "http://" + net.JoinHostPort(host, port)
+}
