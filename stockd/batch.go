@@ -84,7 +84,7 @@ func streamAnswers(w http.ResponseWriter, answers <-chan *wire.Answer, count int
 		select {
 		case answer := <-answers:
 			count--
-			_ = json.MarshalWrite(&lines, answer, wire.Format)
+			_ = json.MarshalWrite(&lines, answer, wire.Answering)
 			lines.WriteByte('\n')
 		case <-slow.C:
 		}

@@ -62,7 +62,7 @@ func write[Answer any](w http.ResponseWriter, status int, mediaType string, answ
 	setHeaders(w, mediaType)
 	w.WriteHeader(status)
 	// Only a caller who has gone can make these fail.
-	_ = json.MarshalWrite(w, answer, wire.Format)
+	_ = json.MarshalWrite(w, answer, wire.Answering)
 	_, _ = io.WriteString(w, "\n")
 }
 

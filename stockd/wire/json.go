@@ -36,6 +36,10 @@ const (
 // gateway can talk to a newer stockd.
 var Format = json.JoinOptions(jsonv1.OmitEmptyWithLegacySemantics(true), jsonv1.FormatDurationAsNano(true))
 
+// Answering is how answers are written. A refusal may quote a name from a path
+// that is not UTF-8, and must still be sent.
+var Answering = json.JoinOptions(Format, jsontext.AllowInvalidUTF8(true))
+
 // Strict is how requests are read: a misspelt field must not pass unnoticed.
 var Strict = json.JoinOptions(Format, json.RejectUnknownMembers(true))
 
