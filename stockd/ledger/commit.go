@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -14,16 +15,16 @@ const (
 	// optimisticTries is how often a batch may lose a race before it locks its
 	// rows first, so that no process starves.
 	optimisticTries = 4
-	// conflictsBeforeSplit is when a conflict stops looking like bad luck, and
-	// more like one job that can never be written.
-	conflictsBeforeSplit = 8
-	redisLockWait        = 500 * time.Millisecond
+	// maxConflicts is when conflicts stop looking like bad luck, and more like
+	// one job that can never be written.
+	maxConflicts  = 8
+	redisLockWait = 500 * time.Millisecond
 )
 
 // settle answers each job, or moves it to another lane. Every decision can be
 // repeated, so whatever goes wrong the batch can simply be run again.
 func (l *Ledger) settle(from *lane, jobs []*job) {
-	disconnected := false
+	disconnected, conflicts := false, 0
 	for try := 0; ; try++ {
 		if jobs = l.shed(jobs); len(jobs) == 0 {
 			return
@@ -41,6 +42,11 @@ func (l *Ledger) settle(from *lane, jobs []*job) {
 		for _, j := range jobs {
 			j.uncertain = j.uncertain || uncertain
 		}
+		if fault == Conflict {
+			if conflicts++; conflicts >= maxConflicts {
+				fault, err = Rejected, fmt.Errorf("%w: %w", stock.ErrBusy, err)
+			}
+		}
 		switch {
 		case fault == Disconnected && disconnected, fault == Rejected && len(jobs) == 1:
 			l.options.Log.Error("a ledger transaction failed", zap.Int("requests", len(jobs)), zap.Error(err))
@@ -48,7 +54,7 @@ func (l *Ledger) settle(from *lane, jobs []*job) {
 			return
 		case fault == Disconnected:
 			disconnected = true // a new connection may do better
-		case len(jobs) > 1 && (fault == Rejected || fault == Conflict && try >= conflictsBeforeSplit):
+		case fault == Rejected:
 			l.settle(from, jobs[:len(jobs)/2])
 			l.settle(from, jobs[len(jobs)/2:])
 			return
