@@ -28,6 +28,7 @@ func New() *cobra.Command {
 		Use:   "stockgate",
 		Short: "A gateway that keeps a shop up, and its stock right, through a flash sale",
 	}
+	root.AddCommand(demoCommand(), serveCommand(), checkCommand(), explainCommand(), trafficCommand())
 	root.AddCommand(stockCommand(), saleCommand(), reservationCommand(), eventsCommand(), auditCommand(), doctorCommand())
 	return root
 }
