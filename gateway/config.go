@@ -44,6 +44,8 @@ type LimitConfig struct {
 type ReserveConfig struct {
 	extract.ItemsConfig `yaml:",inline"`
 
+	// TextIDs says that the shop never reads "42-inch-tv" as 42.
+	TextIDs bool           `yaml:"text_ids"`
 	Then    string         `yaml:"then"`
 	Outcome []outcome.Rule `yaml:"outcome"`
 	OrderID string         `yaml:"order_id"`

@@ -36,9 +36,9 @@ func (c *call) keepSaleItems(lines []extract.Line) *stock.Refusal {
 		switch {
 		case how != extract.Exact && c.route.reserve.respond:
 			return refusalOf(stock.UnknownSKU)
-		case how == extract.Absent:
+		case how == extract.Absent, how == extract.Prefixed && c.route.reserve.textIDs:
 			continue
-		case how == extract.Lookalike:
+		case how != extract.Exact:
 			return &stock.Refusal{Code: stock.BadRequest, SKU: product.SKU, Detail: "this is another spelling of a sale item's id; send it as the shop lists it"}
 		}
 		if !c.explaining {

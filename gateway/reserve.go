@@ -28,6 +28,7 @@ const (
 // reserver is a route's reserve block.
 type reserver struct {
 	items   *extract.Items
+	textIDs bool
 	respond bool
 	outcome *outcome.Rules
 	orderID *outcome.Field
@@ -38,7 +39,7 @@ func compileReserve(from *ReserveConfig) (*reserver, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &reserver{items: items, respond: from.Then == "respond"}
+	r := &reserver{items: items, textIDs: from.TextIDs, respond: from.Then == "respond"}
 	switch {
 	case !r.respond && from.Then != "forward":
 		return nil, setting.Errorf("then", "must be respond or forward (got %q): respond answers with the reservation, forward passes the request to the shop", from.Then)

@@ -22,6 +22,9 @@ const (
 	Exact
 	// Lookalike is none of the ids, but some shop would take it for one.
 	Lookalike
+	// Prefixed is a slug, a UUID or a hash that starts with one of the ids.
+	// PHP, Rails and MySQL take it for that number.
+	Prefixed
 )
 
 // Index finds the SKU for a shop's id. It never changes, so it is safe to share.
@@ -35,7 +38,7 @@ type Index struct {
 func NewIndex(skus map[string]string) *Index {
 	x := &Index{exact: maps.Clone(skus), folded: make(map[string]string, len(skus)), numbers: map[uint64]string{}}
 	for _, id := range slices.Sorted(maps.Keys(skus)) {
-		x.folded[string(appendFolded(nil, id))] = skus[id]
+		x.folded[bareUUID(string(appendFolded(nil, id)))] = skus[id]
 		if n, err := strconv.ParseUint(id, 10, 64); err == nil {
 			x.numbers[n] = skus[id]
 		}
@@ -60,10 +63,14 @@ func (x *Index) Find(id []byte) (sku string, how Found) {
 			}
 		}
 	}
-	if ok {
+	switch {
+	case !ok:
+		return "", Absent
+	case countDigits(text, 10) > 0 && isOwnID(text) && x.folded[bareUUID(string(appendFolded(nil, text)))] == "":
+		return sku, Prefixed
+	default:
 		return sku, Lookalike
 	}
-	return "", Absent
 }
 
 // formats are the endings that Rails and Spring take off the last path segment.
@@ -73,11 +80,11 @@ func (x *Index) resembled(id string) (string, bool) {
 	var buffer [128]byte
 	folded := asString(appendFolded(buffer[:0], id))
 	for _, format := range formats {
-		if stem, ok := strings.CutSuffix(folded, format); ok && x.folded[stem] != "" {
-			return x.folded[stem], true
+		if stem, ok := strings.CutSuffix(folded, format); ok && x.folded[bareUUID(stem)] != "" {
+			return x.folded[bareUUID(stem)], true
 		}
 	}
-	if sku, ok := x.folded[folded]; ok || len(x.numbers) == 0 {
+	if sku, ok := x.folded[bareUUID(folded)]; ok || len(x.numbers) == 0 {
 		return sku, ok
 	}
 	var casts [5]uint64
@@ -93,19 +100,15 @@ func (x *Index) resembled(id string) (string, bool) {
 }
 
 // appendFolded appends what is left of id after trimming, and after all that a
-// database's collation or a UUID parser ignores.
+// database's collation ignores.
 func appendFolded(dst []byte, id string) []byte {
 	if !isASCII(id) {
 		id = strings.Map(foldUnicode, norm.NFKD.String(id))
 	}
 	id = strings.TrimFunc(id, func(c rune) bool { return c <= ' ' || c == '/' || c == '"' || c == '\'' })
 	id, _, _ = strings.Cut(id, "\x00")
-	uuid, isUUID := uuidDigits(id)
-	if isUUID {
-		id = uuid
-	}
 	for _, c := range id {
-		if c >= ' ' && (!isUUID || c != '-') {
+		if c >= ' ' {
 			dst = utf8.AppendRune(dst, FoldRune(c))
 		}
 	}
@@ -128,20 +131,16 @@ func foldUnicode(c rune) rune {
 	return c
 }
 
-// uuidDigits takes the wrapping off a UUID, whose hyphens may be anywhere.
-func uuidDigits(id string) (string, bool) {
-	const digits, urn = 32, "urn:uuid:"
+// bareUUID gives the digits of a UUID, without its wrapping and its hyphens,
+// which may be anywhere. It leaves any other folded id as it is.
+func bareUUID(id string) string {
+	const digits = 32
 	if len(id) < digits {
-		return "", false
+		return id
 	}
-	if hasPrefixFold(id, urn) {
-		id = id[len(urn):]
+	bare := strings.ReplaceAll(strings.Trim(strings.TrimPrefix(id, "urn:uuid:"), "{}()"), "-", "")
+	if len(bare) != digits || !isHex(bare) {
+		return id
 	}
-	id = strings.Trim(id, "{}()")
-	for group := range strings.SplitSeq(id, "-") {
-		if !isHex(group) {
-			return "", false
-		}
-	}
-	return id, len(id)-strings.Count(id, "-") == digits
+	return bare
 }

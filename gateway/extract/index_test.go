@@ -19,10 +19,13 @@ func TestIndexTellsLookalikesFromOtherProducts(t *testing.T) {
 		{"mug", Lookalike, []string{"cafe-mug", "CAFE-MUG ", "Café-Mug", "Cafe\u200b-Mug", "Cafe-Mug.json", "Cafe-Mug\x00x", "x,Cafe-Mug", "Cafe%2DMug"}},
 		{"hat", Lookalike, []string{"3F2504E0-4F89-41D3-9A0C-0305E82C3301", "3f2504e04f8941d39a0c0305e82c3301", "{" + uuid + "}", "urn:uuid:" + uuid}},
 		{"car", Lookalike, []string{"01234567890123456789", "1234567890123456789.0"}},
-		{"", Absent, []string{
-			"", "4", "43", "420", "142", "4.2", "x42", "42-inch-tv", "42in_tv", "42-2", "Cafe-Mug-2", "CafeMug", "1234567890123456788",
+		{"tv", Prefixed, []string{
+			"42-inch-tv", "42in_tv", "42-2", "42f1c77bcf86cd7994390112", "042ARZ3NDEKTSV4RRFFQ69G5FA",
 			"42a1b2c3-4f89-41d3-9a0c-0305e82c3301", "42e00000-4f89-41d3-9a0c-0305e82c3301", "00000042-0000-4000-8000-000000000000",
-			"42f1c77bcf86cd7994390112", "042ARZ3NDEKTSV4RRFFQ69G5FA", "3f2504e0-4f89-41d3-9a0c-0305e82c3302",
+		}},
+		{"", Absent, []string{
+			"", "4", "43", "420", "142", "4.2", "x42", "420-inch-tv", "Cafe-Mug-2", "CafeMug", "1234567890123456788",
+			"3f2504e0-4f89-41d3-9a0c-0305e82c3302",
 		}},
 	} {
 		for _, id := range c.ids {

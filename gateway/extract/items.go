@@ -29,15 +29,11 @@ type ItemsConfig struct {
 	SKU string `yaml:"sku"`
 	// Quantity is optional. A line without one is for one unit.
 	Quantity string `yaml:"quantity"`
-	// NumericIDs says that all the shop's ids are whole numbers, so that any
-	// other id is refused. It is for shops that read "42-anything" as 42.
-	NumericIDs bool `yaml:"numeric_ids"`
 }
 
 // Items reads lines from requests and carts.
 type Items struct {
 	sku, quantity Source
-	numericIDs    bool
 	errNoSKU      error
 }
 
@@ -46,7 +42,7 @@ func NewItems(cfg ItemsConfig) (*Items, error) {
 	if cfg.SKU == "" {
 		return nil, setting.Errorf("sku", "is missing; say where the product's id is, such as query:sku")
 	}
-	items := &Items{numericIDs: cfg.NumericIDs, errNoSKU: fmt.Errorf("%w at %s", ErrNoSKU, cfg.SKU)}
+	items := &Items{errNoSKU: fmt.Errorf("%w at %s", ErrNoSKU, cfg.SKU)}
 	var err error
 	if items.sku, err = ParseSource(cfg.SKU); err != nil {
 		return nil, setting.Under("sku", err)
@@ -225,8 +221,6 @@ func (it *Items) checkID(same []value) error {
 		return it.sku.notSingle()
 	case !agree(same):
 		return it.sku.conflict()
-	case it.numericIDs && id.text != "" && !isWhole(id.text):
-		return fmt.Errorf("%s must be a whole number", it.sku)
 	}
 	return nil
 }

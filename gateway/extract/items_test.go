@@ -249,14 +249,6 @@ func TestLimits(t *testing.T) {
 	})
 }
 
-func TestNumericIDs(t *testing.T) {
-	it, err := NewItems(ItemsConfig{SKU: "query:id", NumericIDs: true})
-	if err != nil {
-		t.Fatal(err)
-	}
-	checkItems(t, it, []itemCase{{"id=42", "", "", "42*1"}, {"id=42-inch", "", "", refused}, {"id=07", "", "", refused}})
-}
-
 func TestCarts(t *testing.T) {
 	it := items(t, "json:cart.items[].id", "json:cart.items[].qty")
 	for doc, want := range map[string]string{

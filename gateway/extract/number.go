@@ -80,9 +80,6 @@ func appendCasts(dst []uint64, s string) []uint64 {
 		}
 	}
 	float := leadingFloat(s)
-	if isOwnID(s[len(float):], len(s)) {
-		return dst
-	}
 	dst = append(dst, leadingInteger(s, 10, ""), leadingInteger(s, 10, "_, "))
 	if s[0] == '0' {
 		dst = append(dst, leadingInteger(s, 8, "_"))
@@ -116,9 +113,10 @@ func prefixBase(c byte) uint64 {
 // generated id, and not for a number with a tail.
 const hashLength = 12
 
-// isOwnID reports whether the tail after a number makes an id of its own: a
-// slug, a UUID or a hash.
-func isOwnID(tail string, length int) bool {
+// isOwnID reports whether the tail after a number makes s look like an id of
+// its own: a slug, a UUID or a hash.
+func isOwnID(s string) bool {
+	tail := s[len(leadingFloat(s)):]
 	if tail == "" {
 		return false
 	}
@@ -130,5 +128,5 @@ func isOwnID(tail string, length int) bool {
 			return false
 		}
 	}
-	return joined || length >= hashLength
+	return joined || len(s) >= hashLength
 }
