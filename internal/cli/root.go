@@ -29,7 +29,7 @@ func New() *cobra.Command {
 		Short: "A gateway that keeps a shop up, and its stock right, through a flash sale",
 	}
 	root.AddCommand(demoCommand(), serveCommand(), checkCommand(), explainCommand(), trafficCommand())
-	root.AddCommand(stockCommand(), saleCommand(), reservationCommand(), eventsCommand(), auditCommand(), doctorCommand())
+	root.AddCommand(stockCommand(), saleCommand(), reservationCommand(), eventsCommand(), auditCommand(), doctorCommand(), healthCommand())
 	return root
 }
 
