@@ -295,6 +295,28 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Snapshot"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/cart-locks:
+    post:
+      operationId: lockCart
+      summary: For gateways, ask for sole use of a cart
+      security: [{admin: []}, {service: []}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/CartLock"}}}
+      responses:
+        "200": {$ref: "#/components/responses/CartGrant"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/cart-locks/release:
+    post:
+      operationId: unlockCart
+      summary: For gateways, end the owner's lock on a cart
+      security: [{admin: []}, {service: []}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/CartLock"}}}
+      responses:
+        "200": {$ref: "#/components/responses/CartGrant"}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/batch:
     post:
       operationId: batch
@@ -334,6 +356,7 @@ components:
     DeadLetters: {description: One page, content: {application/json: {schema: {$ref: "#/components/schemas/DeadLetters"}}}}
     Catalog: {description: The terms, content: {application/json: {schema: {$ref: "#/components/schemas/Catalog"}}}}
     Snapshot: {description: The stock and its holders, content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}}
+    CartGrant: {description: Whether the owner has the cart now, content: {application/json: {schema: {$ref: "#/components/schemas/CartGrant"}}}}
     Answer: {description: One answer to a line, content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/Answer"}}}}
     Problem: {description: A refusal or a failure, content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}}
 
@@ -597,6 +620,22 @@ components:
         sku: {$ref: "#/components/schemas/SKU"}
         holders: {type: array, items: {type: number}, description: "Unsigned 64-bit FNV-1a hashes of buyers and carts, sorted"}
         same_holders: {type: boolean, description: Nobody has joined since the version that was sent}
+    CartLock:
+      type: object
+      additionalProperties: false
+      required: [cart, owner, until]
+      properties:
+        cart: {$ref: "#/components/schemas/Text"}
+        owner: {type: string, description: "Made by the sender, so that a resend is a replay"}
+        until: {$ref: "#/components/schemas/Time"}
+        late: {type: boolean, description: "The request went ahead while the ledger was away, so this is granted whoever else has the cart"}
+    CartGrant:
+      type: object
+      additionalProperties: false
+      required: [granted]
+      properties:
+        granted: {type: boolean}
+        reservation: {$ref: "#/components/schemas/Reservation"}
     Operation:
       description: Either reserve or change.
       type: object
@@ -632,7 +671,7 @@ components:
       required: [id, action]
       properties:
         id: {type: string}
-        action: {type: string, enum: [order, confirm, release, refund]}
+        action: {type: string, enum: [hold, order, confirm, release, refund]}
         attempt: {type: string}
         order_id: {$ref: "#/components/schemas/Text"}
         reason: {$ref: "#/components/schemas/Text"}

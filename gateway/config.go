@@ -3,7 +3,6 @@ package gateway
 import (
 	"stockgate/gateway/extract"
 	"stockgate/gateway/identity"
-	"stockgate/gateway/outcome"
 	"stockgate/gateway/proxy"
 	"stockgate/gateway/route"
 )
@@ -19,6 +18,7 @@ type Config struct {
 	Availability bool `yaml:"availability"`
 	// Shadow decides and counts, but refuses and reserves nothing.
 	Shadow bool          `yaml:"shadow"`
+	Cart   *CartConfig   `yaml:"cart"`
 	Routes []RouteConfig `yaml:"routes"`
 }
 
@@ -29,6 +29,7 @@ type RouteConfig struct {
 	Shadow   bool            `yaml:"shadow"`
 	Limits   []LimitConfig   `yaml:"limits"`
 	Reserve  *ReserveConfig  `yaml:"reserve"`
+	Cart     *StepConfig     `yaml:"cart"`
 	Refusals []RefusalConfig `yaml:"refusals"`
 }
 
@@ -45,10 +46,10 @@ type ReserveConfig struct {
 	extract.ItemsConfig `yaml:",inline"`
 
 	// TextIDs says that the shop never reads "42-inch-tv" as 42.
-	TextIDs bool           `yaml:"text_ids"`
-	Then    string         `yaml:"then"`
-	Outcome []outcome.Rule `yaml:"outcome"`
-	OrderID string         `yaml:"order_id"`
+	TextIDs       bool   `yaml:"text_ids"`
+	Then          string `yaml:"then"`
+	OutcomeConfig `yaml:",inline"`
+	Verify        *VerifyConfig `yaml:"verify"`
 }
 
 // RefusalConfig words refusals in the way that the shop's front end expects.
@@ -70,7 +71,7 @@ func (c *Config) Validate() error {
 // Reserves reports whether any route needs the ledger.
 func (c *Config) Reserves() bool {
 	for i := range c.Routes {
-		if c.Routes[i].Reserve != nil {
+		if c.Routes[i].Reserve != nil || c.Routes[i].Cart != nil {
 			return true
 		}
 	}

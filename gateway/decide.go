@@ -31,7 +31,8 @@ type Action int
 const (
 	// Pass sends the request on as ordinary traffic.
 	Pass Action = iota
-	// Forward sends a purchase on, once and before its deadline. Settle follows.
+	// Forward sends a purchase, or a change to a locked cart, on: once and before
+	// its deadline. Settle or Unsent follows.
 	Forward
 	// Answered means that the response is written and the shop must see nothing.
 	Answered
@@ -68,6 +69,7 @@ type call struct {
 	limited  limiter.Verdict // the limit that refused
 	result   result          // how it ended, unless refused
 	purchase Purchase
+	cart     cartVisit
 
 	lines   []extract.Line
 	checks  []limiter.Check
@@ -83,6 +85,7 @@ func (g *Gateway) Decide(in Input, response *fasthttp.Response) Verdict {
 
 	refusal := c.judge()
 	c.count(refusal)
+	c.purchase.Route = c.route.name
 	verdict := Verdict{Purchase: c.purchase, rules: c.rules, route: c.route}
 	if c.verified {
 		verdict.DeviceCookie = c.client.NewDevice
@@ -92,7 +95,7 @@ func (g *Gateway) Decide(in Input, response *fasthttp.Response) Verdict {
 	case refusal != nil:
 		c.refuse(refusal)
 		verdict.Action = Answered
-	case c.result == forwarded:
+	case c.result == forwarded || c.purchase.Lock.Owner != "":
 		verdict.Action = Forward
 	case c.result != passed:
 		verdict.Action = Answered
@@ -101,7 +104,10 @@ func (g *Gateway) Decide(in Input, response *fasthttp.Response) Verdict {
 		c.rules.identity.Strip(c.header(), c.peer)
 	}
 	if verdict.Action == Forward {
-		in.Request.Header.Set(proxy.ReservationHeader, c.purchase.Reservation)
+		c.header().Del(proxy.ReservationHeader)
+		if c.purchase.Reservation != "" {
+			c.header().Set(proxy.ReservationHeader, c.purchase.Reservation)
+		}
 	}
 	return verdict
 }
@@ -111,6 +117,7 @@ func (g *Gateway) begin(in Input, response *fasthttp.Response) *call {
 	c.Gateway, c.rules, c.peer, c.response, c.now = g, g.rules.Load(), in.Peer, response, time.Now()
 	c.route, c.dry, c.explaining, c.verified = c.rules.unrouted, false, false, false
 	c.wanted, c.limited, c.result, c.purchase = c.wanted[:0], limiter.Verdict{}, passed, Purchase{}
+	c.cart.reset()
 	c.request.Reset(in.Request)
 	c.request.NoBody = in.NoBody
 	return c
@@ -129,6 +136,9 @@ func (c *call) judge() *stock.Refusal {
 		c.preflight()
 		return nil
 	}
+	if c.route.step() != noCart {
+		return c.judgeCart()
+	}
 	reserves := c.route.reserve != nil
 	if reserves {
 		if refusal := c.readItems(); refusal != nil || len(c.wanted) == 0 {
@@ -137,7 +147,15 @@ func (c *call) judge() *stock.Refusal {
 	} else if len(c.route.limits) == 0 {
 		return nil
 	}
+	if refusal := c.admit(); refusal != nil || !reserves {
+		return refusal
+	}
+	return c.reserve()
+}
 
+// admit finds out who the client is and applies the route's limits. What can
+// be refused from memory is refused first.
+func (c *call) admit() *stock.Refusal {
 	c.rules.identity.Claimed(&c.request, c.peer, &c.client)
 	if refusal := c.knownLimit(); refusal != nil {
 		return refusal
@@ -148,10 +166,7 @@ func (c *call) judge() *stock.Refusal {
 	if refusal := c.identify(); refusal != nil {
 		return refusal
 	}
-	if refusal := c.applyLimits(); refusal != nil || !reserves {
-		return refusal
-	}
-	return c.reserve()
+	return c.applyLimits()
 }
 
 // findRoute sets c.route, and reports whether there is anything to check.
@@ -167,7 +182,8 @@ func (c *call) findRoute() (bool, *stock.Refusal) {
 		}
 		return false, refusalOf(MethodNotAllowed)
 	}
-	if err != nil {
+	// A cart route looks at the others itself.
+	if err != nil && (c.route.step() == noCart || !errors.Is(err, route.ErrSeveral)) {
 		return false, unreadable(err)
 	}
 	return index >= 0, nil

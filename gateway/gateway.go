@@ -27,6 +27,8 @@ type Ledger interface {
 	Reserve(ctx context.Context, request stock.Request) (stock.Result, error)
 	Change(ctx context.Context, change stock.Change) (stock.Result, error)
 	Find(ctx context.Context, query stock.Query) (stock.Page, error)
+	LockCart(ctx context.Context, lock stock.CartLock) (stock.CartGrant, error)
+	UnlockCart(ctx context.Context, lock stock.CartLock) error
 }
 
 // View is the stock pre-check in Redis.
@@ -60,6 +62,7 @@ type Gateway struct {
 	rules     atomic.Pointer[rules]
 	// purchases counts those between the limits and the ledger's answer.
 	purchases atomic.Int64
+	lateLocks sync.Map // a lock's owner to what stops the asking for it
 }
 
 // New returns a gateway. Call Run to keep it current, and Close at the end.

@@ -40,7 +40,9 @@ func identityHeaders(config *Config) []string {
 
 // identify replaces what the client claims with what can be verified.
 func (c *call) identify() *stock.Refusal {
-	return c.verify(c.route.guarded() || c.route.limitsUsers(), c.route.guarded())
+	// A cart needs a buyer only if it turns out to have sale items.
+	buys := c.route.guarded() && c.route.step() == noCart
+	return c.verify(buys || c.route.limitsUsers(), buys)
 }
 
 // verify refuses a client who cannot be verified only if guarded is set.

@@ -30,6 +30,9 @@ func (c *call) knownStock() *stock.Refusal {
 }
 
 func (c *call) mayHold(reading *shelf.Reading) bool {
+	if c.cart.key != "" {
+		return reading.Holds([]byte(c.cart.key))
+	}
 	return !c.verified && c.client.Unnamed || reading.Holds(c.client.Buyer())
 }
 
@@ -44,7 +47,7 @@ func (c *call) precheck(request *stock.Request) (claimed bool, refusal *stock.Re
 			if request.Key != "" {
 				return false, nil // It may be a reused key, which only the ledger knows.
 			}
-			return false, &stock.Refusal{Code: stock.BuyerLimit, SKU: w.product.SKU, Detail: "that is more than one buyer may have"}
+			return false, overBuyerLimit(w)
 		}
 	}
 	if c.dry {
@@ -83,6 +86,10 @@ func (c *call) refuseFromSnapshot(w wanted, version int64, withoutLedger *stock.
 		return nil
 	}
 	return reading.SKU.Refuse(c.now, w.quantity)
+}
+
+func overBuyerLimit(w wanted) *stock.Refusal {
+	return &stock.Refusal{Code: stock.BuyerLimit, SKU: w.product.SKU, Detail: "that is more than one buyer may have"}
 }
 
 func claimOf(request *stock.Request) stock.Claim {

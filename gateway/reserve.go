@@ -10,7 +10,6 @@ import (
 	"go.uber.org/zap"
 
 	"stockgate/gateway/extract"
-	"stockgate/gateway/outcome"
 	"stockgate/internal/setting"
 	"stockgate/stockd/stock"
 )
@@ -25,13 +24,14 @@ const (
 	sendWithin = 10 * time.Second
 )
 
-// reserver is a route's reserve block.
+// reserver is a route's reserve block, or its cart step.
 type reserver struct {
-	items   *extract.Items
+	items   *extract.Items // nil when they come from the cart
 	textIDs bool
+	step    step
 	respond bool
-	outcome *outcome.Rules
-	orderID *outcome.Field
+	answers answerReader
+	verify  *verifier // may be nil
 }
 
 func compileReserve(from *ReserveConfig) (*reserver, error) {
@@ -43,24 +43,18 @@ func compileReserve(from *ReserveConfig) (*reserver, error) {
 	switch {
 	case !r.respond && from.Then != "forward":
 		return nil, setting.Errorf("then", "must be respond or forward (got %q): respond answers with the reservation, forward passes the request to the shop", from.Then)
-	case r.respond && (len(from.Outcome) > 0 || from.OrderID != ""):
-		return nil, setting.Errorf("then", "respond never reaches the shop, so outcome and order_id have nothing to read; remove them, or use forward")
+	case r.respond && (len(from.Outcome) > 0 || from.OrderID != "" || from.Verify != nil):
+		return nil, setting.Errorf("then", "respond never reaches the shop, so outcome, order_id and verify have nothing to read; remove them, or use forward")
 	case r.respond:
 		return r, nil
-	case len(from.Outcome) == 0:
+	case len(from.Outcome) == 0 && from.Verify == nil:
 		return nil, setting.Errorf("then", "forward needs outcome rules that read the shop's answer; add, for example, `outcome: [{status: 2xx, is: sold}, {status: [400, 401, 403], is: failed}]`")
 	}
-	if r.outcome, err = outcome.New(from.Outcome); err != nil {
-		return nil, setting.Under("outcome", err)
+	if r.verify, err = compileVerify(from.Verify); err != nil {
+		return nil, setting.Under("verify", err)
 	}
-	if from.OrderID != "" {
-		field, err := outcome.ParseField(from.OrderID)
-		if err != nil {
-			return nil, setting.Under("order_id", err)
-		}
-		r.orderID = &field
-	}
-	return r, nil
+	r.answers, err = compileOutcome(&from.OutcomeConfig)
+	return r, err
 }
 
 // reserve takes the wanted units from the ledger.
@@ -82,6 +76,11 @@ func (c *call) reserveNow(request *stock.Request) *stock.Refusal {
 	if refusal != nil {
 		return refusal
 	}
+	return c.commit(request, claimed)
+}
+
+// commit takes a request to the ledger, past the pre-check.
+func (c *call) commit(request *stock.Request, claimed bool) *stock.Refusal {
 	result, err := c.askLedger(request)
 	if err != nil {
 		return c.ledgerFailed(request, claimed, err)
@@ -110,6 +109,7 @@ func (c *call) ledgerRequest() (stock.Request, *stock.Refusal) {
 		ID:     stock.NewID(),
 		Buyer:  string(c.client.Buyer()),
 		Key:    string(key),
+		Cart:   c.cart.key,
 		Items:  c.items(),
 		Caps:   c.rules.identity.Caps(&c.client),
 		DryRun: c.dry,
@@ -122,6 +122,9 @@ var idempotencyKey, _ = extract.ParseSource("header:Idempotency-Key")
 func (c *call) askLedger(request *stock.Request) (stock.Result, error) {
 	if !c.route.reserve.respond {
 		request.Attempt = stock.Attempt{ID: request.ID, Deadline: time.Now().Add(sendWithin)}
+		if sendBy := c.purchase.Attempt.Deadline; !sendBy.IsZero() && sendBy.Before(request.Attempt.Deadline) {
+			request.Attempt.Deadline = sendBy // A cart's lock must outlast the answer.
+		}
 	}
 	timeout := ledgerTimeout
 	if c.dry && !c.explaining {
@@ -143,7 +146,7 @@ func (c *call) ledgerFailed(request *stock.Request, claimed bool, err error) *st
 	c.deps.Log.Warn("the ledger did not decide a purchase", zap.String("route", c.route.name), zap.Error(err))
 	// A hold that did commit ends by its timer. An ordered one has none.
 	if request.Attempt.ID != "" && !c.dry && !errors.Is(err, stock.ErrUnreachable) {
-		c.releaseIfCommitted(*request)
+		c.undoIfCommitted(*request, c.cart.reservation)
 	}
 	return refusalOf(stock.Unavailable)
 }
@@ -160,7 +163,7 @@ func (c *call) granted(request *stock.Request, result *stock.Result) {
 	switch {
 	case !c.route.reserve.respond:
 		c.result = forwarded
-		c.purchase = Purchase{Route: c.route.name, Reservation: result.Reservation.ID, Attempt: request.Attempt}
+		c.purchase.carry(result.Reservation.ID, request.Attempt, &c.cart.reservation)
 	case result.Replayed:
 		c.result = replayed
 		c.respond(fasthttp.StatusOK, &result.Reservation)

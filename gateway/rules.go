@@ -17,6 +17,7 @@ type rules struct {
 	proxies identity.Proxies
 	table   *route.Table
 	routes  []*rule
+	cart    *cartReader // nil without a cart block
 
 	// Set by Gateway.Reload; compile leaves out everything that does I/O.
 	shop     *proxy.Proxy // nil without an upstream
@@ -26,6 +27,7 @@ type rules struct {
 
 // rule is one route.
 type rule struct {
+	index    int // in the table
 	name     string
 	shadow   bool
 	limits   []limit
@@ -58,10 +60,13 @@ func compile(config *Config) (*rules, error) {
 	}
 
 	compiled := &rules{config: config, proxies: proxies}
+	if compiled.cart, err = compileCart(config); err != nil {
+		return nil, setting.Under("cart", err)
+	}
 	matches := make([]route.Rule, len(config.Routes))
 	taken := map[string]bool{}
 	for i := range config.Routes {
-		r, err := compileRoute(config, &config.Routes[i])
+		r, err := compileRoute(compiled, &config.Routes[i])
 		if err == nil && taken[r.name] {
 			err = setting.Errorf("name", "another route is named %q; give each its own name, since limits are kept under it", r.name)
 		}
@@ -78,11 +83,11 @@ func compile(config *Config) (*rules, error) {
 	return compiled, nil
 }
 
-func compileRoute(config *Config, from *RouteConfig) (*rule, error) {
+func compileRoute(compiled *rules, from *RouteConfig) (*rule, error) {
 	if !routeName.MatchString(from.Name) {
 		return nil, setting.Errorf("name", "%q cannot name a route; use up to 64 letters, digits, dots, dashes and underscores, as in `name: buy`", from.Name)
 	}
-	r := &rule{name: from.Name, shadow: config.Shadow || from.Shadow}
+	r := &rule{index: len(compiled.routes), name: from.Name, shadow: compiled.config.Shadow || from.Shadow}
 	var err error
 	if r.limits, err = compileLimits(from.Limits); err != nil {
 		return nil, setting.Under("limits", err)
@@ -93,6 +98,16 @@ func compileRoute(config *Config, from *RouteConfig) (*rule, error) {
 		}
 		if err := from.Match.CheckNames(r.reserve.items.PathNames()); err != nil {
 			return nil, setting.Under("reserve.sku", err)
+		}
+		if v := r.reserve.verify; v != nil {
+			if err := from.Match.CheckNames(v.pathNames()); err != nil {
+				return nil, setting.Under("reserve.verify.lookup", err)
+			}
+		}
+	}
+	if from.Cart != nil {
+		if r.reserve, err = compileStep(compiled.cart, from); err != nil {
+			return nil, setting.Under("cart", err)
 		}
 	}
 	for i, refusal := range from.Refusals {

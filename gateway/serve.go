@@ -36,11 +36,11 @@ func (g *Gateway) forward(ctx *fasthttp.RequestCtx, verdict *Verdict) error {
 	err := verdict.rules.shop.Purchase(ctx, verdict.Purchase.Attempt.Deadline)
 	switch {
 	case err == nil:
-		g.Settle(verdict, &ctx.Response)
+		g.Settle(verdict, &ctx.Request, &ctx.Response)
 	case errors.Is(err, proxy.ErrNotSent):
 		g.Unsent(verdict)
 	default:
-		g.Settle(verdict, nil)
+		g.Settle(verdict, &ctx.Request, nil)
 	}
 	return err
 }

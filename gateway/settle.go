@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"time"
-	"unicode/utf8"
 
 	"github.com/valyala/fasthttp"
 	"go.uber.org/zap"
@@ -16,75 +15,123 @@ import (
 // commitGrace is how long after its deadline an attempt might still commit.
 const commitGrace = 30 * time.Second
 
+const neverSent = "the purchase was never sent"
+
 var errMayYetCommit = errors.New("the reservation may yet commit")
 
-// Purchase is a reservation on its way to the shop.
+// Purchase is a request on its way to the shop, with a reservation, the lock
+// on a cart, or both.
 type Purchase struct {
 	Route       string
 	Reservation string
-	Attempt     stock.Attempt
+	// Attempt always has the deadline for sending.
+	Attempt stock.Attempt
+	// Before is the state of a cart's reservation that is older than the request.
+	Before stock.State
+	Lock   stock.CartLock
 }
 
-// Settle tells the ledger what the shop did with a forwarded purchase. With
-// no answer, or one that no rule explains, the units stay out of the sale.
-func (g *Gateway) Settle(verdict *Verdict, response *fasthttp.Response) {
-	is, change := outcome.Unknown, verdict.Purchase.change()
+func (p *Purchase) carry(reservation string, attempt stock.Attempt, earlier *stock.Reservation) {
+	p.Reservation, p.Attempt = reservation, attempt
+	if reservation == earlier.ID {
+		p.Before = earlier.State
+	}
+}
+
+var outcomeResults = map[outcome.Is]result{
+	outcome.Sold: shopSold, outcome.Ordered: shopOrdered, outcome.Held: shopHeld, outcome.Failed: shopFailed, outcome.Unknown: shopUnknown,
+}
+
+// Settle tells the ledger what the shop did with a forwarded request. With no
+// answer, or one that nothing explains, the units stay out of the sale.
+func (g *Gateway) Settle(verdict *Verdict, request *fasthttp.Request, response *fasthttp.Response) {
+	purchase, reserve := &verdict.Purchase, verdict.route.reserve
+	found := finding{is: outcome.Unknown}
 	if response != nil {
-		answer := outcome.Read(response)
-		is = verdict.route.reserve.outcome.Judge(answer)
-		if field := verdict.route.reserve.orderID; field != nil && is != outcome.Failed {
-			change.OrderID = field.Value(answer)
+		found = reserve.answers.read(response)
+	}
+	finished := found.is != outcome.Unknown || !stillAtWork(response)
+	change := found.change(purchase.Reservation, purchase.Attempt.ID)
+	switch {
+	case purchase.Reservation == "":
+	case found.is == outcome.Failed && reserve.step != stepRelease:
+		// This request made no order, which says nothing of an earlier one.
+		change = purchase.undo(change.Reason)
+	case found.is == outcome.Unknown && finished && reserve.verify != nil:
+		found = g.verifyOutcome(verdict, request, found.orderID)
+		change = found.change(purchase.Reservation, purchase.Attempt.ID)
+	}
+
+	if purchase.Reservation != "" {
+		verdict.route.counts.add(outcomeResults[found.is])
+		if found.is != outcome.Unknown {
+			g.report(change, purchase.Lock)
+			return
 		}
-	}
-	// An id that the ledger would refuse must not cost us the outcome.
-	if len(change.OrderID) > stock.MaxTextBytes || !utf8.ValidString(change.OrderID) {
-		change.OrderID = ""
-	}
-	switch is {
-	case outcome.Sold:
-		change.Action = stock.Confirm
-		verdict.route.counts.add(shopSold)
-	case outcome.Ordered:
-		change.Action = stock.Order
-		verdict.route.counts.add(shopOrdered)
-	case outcome.Failed:
-		change.Action, change.Reason = stock.Release, "the shop refused the purchase"
-		verdict.route.counts.add(shopFailed)
-	default:
-		verdict.route.counts.add(shopUnknown)
 		g.deps.Log.Warn("the outcome of a purchase is unknown; its units stay held",
-			zap.String("route", verdict.Purchase.Route), zap.String("reservation", change.ID))
+			zap.String("route", purchase.Route), zap.String("reservation", purchase.Reservation))
+	}
+	// While the shop may still read the cart, its lock is left to lapse.
+	if finished {
+		g.abandonLock(purchase.Lock)
+	}
+}
+
+// Unsent undoes a forward that provably never reached the shop.
+func (g *Gateway) Unsent(verdict *Verdict) {
+	if verdict.Purchase.Reservation == "" {
+		g.abandonLock(verdict.Purchase.Lock)
 		return
 	}
-	g.report(change)
-}
-
-// Unsent releases a purchase that provably never reached the shop.
-func (g *Gateway) Unsent(verdict *Verdict) {
 	verdict.route.counts.add(shopUnsent)
-	g.report(verdict.Purchase.unsent())
+	g.report(verdict.Purchase.undo(neverSent), verdict.Purchase.Lock)
 }
 
-func (p Purchase) change() stock.Change {
-	return stock.Change{ID: p.Reservation, Attempt: p.Attempt.ID}
+// change is what the ledger must hear of a finding that is not Unknown.
+func (f finding) change(reservation, attempt string) stock.Change {
+	change := stock.Change{ID: reservation, Attempt: attempt, OrderID: f.orderID}
+	switch f.is {
+	case outcome.Sold:
+		change.Action = stock.Confirm
+	case outcome.Ordered:
+		change.Action = stock.Order
+	case outcome.Held:
+		change.Action = stock.Hold
+	case outcome.Failed:
+		change.Action, change.Reason = stock.Release, "the shop refused the purchase"
+	}
+	return change
 }
 
-func (p Purchase) unsent() stock.Change {
-	change := p.change()
-	change.Action, change.Reason = stock.Release, "the purchase was never sent"
+// undo leaves the reservation as it was before the request.
+func (p *Purchase) undo(reason string) stock.Change {
+	change := stock.Change{ID: p.Reservation, Attempt: p.Attempt.ID}
+	switch p.Before {
+	case stock.Ordered:
+		change.Action = stock.Order
+	case stock.Held:
+		change.Action = stock.Hold
+	default:
+		change.Action, change.Reason = stock.Release, reason
+	}
 	return change
 }
 
 // report makes the change before the buyer is answered, so that their next
 // click sees it. If the ledger is away, it is retried in the background.
-func (g *Gateway) report(change stock.Change) {
-	g.reports.send(func(ctx context.Context) error { return g.apply(ctx, change) })
+func (g *Gateway) report(change stock.Change, lock stock.CartLock) {
+	g.reports.send(func(ctx context.Context) error {
+		if _, err := g.apply(ctx, change); err != nil {
+			return err
+		}
+		return g.unlock(ctx, lock)
+	})
 }
 
-func (g *Gateway) apply(ctx context.Context, change stock.Change) error {
+func (g *Gateway) apply(ctx context.Context, change stock.Change) (stock.Reservation, error) {
 	result, err := g.deps.Ledger.Change(ctx, change)
 	if err != nil {
-		return err
+		return stock.Reservation{}, err
 	}
 	if result.Refusal != nil {
 		g.deps.Log.Warn("the ledger refused a purchase's outcome",
@@ -98,22 +145,25 @@ func (g *Gateway) apply(ctx context.Context, change stock.Change) error {
 			}
 		}
 	}
-	return nil
+	return result.Reservation, nil
 }
 
-// releaseIfCommitted gives back the units of an attempt that got no answer
+// undoIfCommitted undoes an attempt that got no answer
 // from the ledger, and so will never be forwarded.
-func (g *Gateway) releaseIfCommitted(request stock.Request) {
+func (g *Gateway) undoIfCommitted(request stock.Request, earlier stock.Reservation) {
 	g.reports.later(func(ctx context.Context) error {
 		settled := time.Now().After(request.Attempt.Deadline.Add(commitGrace))
 		// The attempt may have joined an earlier hold, whose id we do not know.
-		page, err := g.deps.Ledger.Find(ctx, stock.Query{Buyer: request.Buyer, State: stock.Ordered})
+		page, err := g.deps.Ledger.Find(ctx, stock.Query{Buyer: request.Buyer, Cart: request.Cart, State: stock.Ordered})
 		if err != nil {
 			return err
 		}
 		for i := range page.Reservations {
 			if found := &page.Reservations[i]; found.Attempt.ID == request.Attempt.ID {
-				return g.apply(ctx, Purchase{Reservation: found.ID, Attempt: request.Attempt}.unsent())
+				var purchase Purchase
+				purchase.carry(found.ID, request.Attempt, &earlier)
+				_, err := g.apply(ctx, purchase.undo(neverSent))
+				return err
 			}
 		}
 		if !settled {

@@ -24,6 +24,7 @@ const (
 	// What became of the forwarded ones.
 	shopSold    result = "outcome_sold"
 	shopOrdered result = "outcome_ordered"
+	shopHeld    result = "outcome_held"
 	shopFailed  result = "outcome_failed"
 	shopUnknown result = "outcome_unknown"
 	shopUnsent  result = "outcome_unsent"

@@ -21,6 +21,8 @@ type Ledger interface {
 	Change(ctx context.Context, change stock.Change) (stock.Result, error)
 	Get(ctx context.Context, id string) (stock.Reservation, error)
 	Find(ctx context.Context, query stock.Query) (stock.Page, error)
+	LockCart(ctx context.Context, lock stock.CartLock) (stock.CartGrant, error)
+	UnlockCart(ctx context.Context, lock stock.CartLock) error
 	Catalog(ctx context.Context, knownTag string) (stock.Catalog, error)
 	Snapshot(ctx context.Context, sku string, knownVersion int64) (stock.Snapshot, error)
 	LiveSKUs(ctx context.Context) ([]stock.SKU, error)

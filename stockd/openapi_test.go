@@ -178,6 +178,9 @@ func (t tour) gatewayCalls() {
 	catalog := t.expect("GET /v1/catalog", "", 200, "skus.#=3")
 	t.expect("GET /v1/catalog?tag="+catalog.field("tag"), "", 200, "unchanged=true")
 	t.expect("POST /v1/batch", `{"reserve": {"id": "1", "buyer": "bob", "items": [{"sku": "s", "quantity": 1}]}}`, 200, "result.reservation.state=held")
+	const lock = `{"cart": "c", "owner": "1", "until": "2999-01-01T00:00:00Z"}`
+	t.expect("POST /v1/cart-locks", lock, 200, "granted=true")
+	t.expect("POST /v1/cart-locks/release", lock, 200, "granted=false")
 	t.expect("GET /v1/snapshot?sku=s", "", 200, "sku.available=0", "holders.#=1")
 	t.expect("POST /v1/batch", `{"change": {"id": "1", "action": "release"}}`, 200, "result.reservation.state=released")
 }

@@ -29,6 +29,8 @@ func (d *Daemon) routes() []route {
 		{"GET", "/v1/reservations", service, d.findReservations},
 		{"GET", "/v1/reservations/{id}", service, d.getReservation},
 		{"POST", "/v1/batch", service, d.batch},
+		{"POST", "/v1/cart-locks", service, d.lockCart},
+		{"POST", "/v1/cart-locks/release", service, d.unlockCart},
 		{"GET", "/v1/catalog", service, d.catalog},
 		{"GET", "/v1/snapshot", service, d.snapshot},
 		{"GET", "/v1/audit", admin, d.audit},

@@ -47,6 +47,7 @@ type Shelf struct {
 	catalog atomic.Pointer[catalog]
 	// edits counts the calls of Refresh. A reading from before one is void.
 	edits   atomic.Int64
+	contact contact
 	fetches singleflight.Group
 	watched sync.Map // SKU name to *record
 }
@@ -134,6 +135,7 @@ func (s *Shelf) loadCatalog(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("read the list of sale SKUs: %w", err)
 	}
+	s.contact.heard()
 	if list.Unchanged {
 		return nil
 	}

@@ -87,7 +87,7 @@ func ApplyMigrations(ctx context.Context, db *sql.DB, dialect goose.Dialect, fil
 // Tables lists the ledger's tables.
 func Tables() []string {
 	return []string{
-		"additions", "aliases", "catalog", "holdings", "outbox", "outbox_turn", "reservations", "sales", "skus", "tags",
+		"additions", "aliases", "cart_locks", "catalog", "holdings", "outbox", "outbox_turn", "reservations", "sales", "skus", "tags",
 	}
 }
 

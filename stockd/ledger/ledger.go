@@ -49,12 +49,13 @@ type Options struct {
 // Ledger decides and records reservations. Any number of them may share one
 // database.
 type Ledger struct {
-	db        *DB
-	options   Options
-	queues    queues
-	publisher publisher
-	holders   *holderCache
-	counts    counts
+	db         *DB
+	options    Options
+	queues     queues
+	publisher  publisher
+	holders    *holderCache
+	counts     counts
+	cartWrites chan struct{}
 }
 
 // New does no I/O. The database must be migrated before the ledger is used.
@@ -65,7 +66,7 @@ func New(db *DB, options Options) *Ledger {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	l := &Ledger{db: db, options: options, holders: newHolderCache()}
+	l := &Ledger{db: db, options: options, holders: newHolderCache(), cartWrites: make(chan struct{}, maxCartWrites)}
 	l.queues.lanes, l.queues.apart = map[string]*lane{}, map[string]apart{}
 	l.queues.sideTurns = make(chan struct{}, maxSideLanes)
 	l.publisher.view, l.publisher.log = options.View, options.Log

@@ -62,7 +62,7 @@ func (l *Ledger) Prune(ctx context.Context) error {
 		l.counts.pruned.Add(pruned)
 		failures = append(failures, err)
 	}
-	return errors.Join(append(failures, l.pruneDeadEvents(ctx, cutoff), l.pruneHoldings(ctx))...)
+	return errors.Join(append(failures, l.pruneDeadEvents(ctx, cutoff), l.pruneHoldings(ctx), l.pruneCartLocks(ctx))...)
 }
 
 // sweep sends a chore through the group commit for each reservation that is

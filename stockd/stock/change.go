@@ -17,6 +17,8 @@ func (b *Book) Change(c *Change) Result {
 	switch {
 	case c.OrderID != "" && r.OrderID != "" && c.OrderID != r.OrderID:
 		result.Refusal = Refuse(Conflict, "this reservation belongs to the order %q", r.OrderID)
+	case c.Action == Hold:
+		result = b.holdAgain(r, c)
 	case c.Action == Order:
 		result = b.order(r, c)
 	case c.Action == Confirm:

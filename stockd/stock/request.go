@@ -89,7 +89,7 @@ func (r Request) Check() *Refusal {
 // Check refuses a change that is malformed or past a limit of size.
 func (c Change) Check() *Refusal {
 	switch c.Action {
-	case Order, Confirm, Release:
+	case Hold, Order, Confirm, Release:
 		if len(c.Items) > 0 || c.RefundID != "" {
 			return Refuse(BadRequest, "%s applies to the whole reservation: only a refund takes items or a refund_id", c.Action)
 		}
@@ -98,7 +98,7 @@ func (c Change) Check() *Refusal {
 			return Refuse(BadRequest, "a partial refund needs a refund_id, so that it is safe to send again")
 		}
 	default:
-		return Refuse(BadRequest, "the action must be order, confirm, release or refund")
+		return Refuse(BadRequest, "the action must be hold, order, confirm, release or refund")
 	}
 	return firstRefusal(
 		checkText("attempt", c.Attempt, MaxIDBytes),

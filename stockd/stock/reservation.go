@@ -84,6 +84,7 @@ type Action string
 
 // The actions, each safe to repeat.
 const (
+	Hold    Action = "hold"
 	Order   Action = "order"
 	Confirm Action = "confirm"
 	Release Action = "release"

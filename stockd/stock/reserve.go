@@ -116,18 +116,16 @@ func (b *Book) repeat(req *Request, r *Record) (result Result, decided bool) {
 	switch {
 	case !same && req.Cart == "":
 		refusal = Refuse(KeyReused, "this key was used for other items")
-	case r.State == Released && (forwarding || req.Cart != ""):
+	case r.State == Released && (forwarding || req.Cart != ""), r.State == Sold && !same:
 		return Result{}, false
 	case forwarding && r.Attempt.ID != "" && r.Attempt.ID != req.Attempt.ID:
 		refusal = Refuse(InProgress, "this purchase is at the shop")
-	case forwarding && r.State != Held && r.Attempt.ID == "":
+	case forwarding && r.Attempt.ID == "" && (r.State == Sold || r.State == Ordered && req.Cart == ""):
 		refusal = Refuse(AlreadyOrdered, "this purchase has gone through")
 	case !same:
 		refusal = Refuse(Conflict, "this cart has a reservation for other items")
-	case forwarding && r.State == Held:
-		if refusal = b.refuseAttempt(req); refusal == nil && !req.DryRun {
-			b.edit(r, EventOrdered, func() { r.State, r.Attempt = Ordered, req.Attempt })
-		}
+	case forwarding && r.Attempt.ID == "":
+		refusal = b.openAttempt(req, r)
 	}
 	return Result{Reservation: r.Reservation(), Replayed: refusal == nil, Refusal: refusal}, true
 }

@@ -102,3 +102,11 @@ CREATE TABLE IF NOT EXISTS outbox_turn (
   id TINYINT NOT NULL PRIMARY KEY
 ) ENGINE = InnoDB;
 INSERT INTO outbox_turn VALUES (1) ON DUPLICATE KEY UPDATE id = id;
+
+-- A row for each request that has, or is asking for, sole use of a cart.
+CREATE TABLE IF NOT EXISTS cart_locks (
+  cart      VARBINARY(255) NOT NULL,
+  owner     VARBINARY(64) NOT NULL,
+  lapses_at BIGINT NOT NULL,
+  PRIMARY KEY (cart, owner)
+) ENGINE = InnoDB;

@@ -42,3 +42,5 @@ CREATE INDEX IF NOT EXISTS by_status ON outbox (status, due_at);
 
 CREATE TABLE IF NOT EXISTS outbox_turn (id INTEGER PRIMARY KEY) STRICT;
 INSERT OR IGNORE INTO outbox_turn VALUES (1);
+
+CREATE TABLE IF NOT EXISTS cart_locks (cart TEXT, owner TEXT, lapses_at INTEGER, PRIMARY KEY (cart, owner)) STRICT, WITHOUT ROWID;
