@@ -1,0 +1,2 @@
+// Package e2e tests the built programs from outside, on real stores.
+package e2e
