@@ -11,6 +11,8 @@ import (
 const (
 	Unidentified     stock.Code = "unidentified"
 	MethodNotAllowed stock.Code = "method_not_allowed"
+	Untrusted        stock.Code = "untrusted"
+	Misdirected      stock.Code = "misdirected"
 	RateLimited      stock.Code = "rate_limited"
 	ShopFailed       stock.Code = "shop_failed"
 	ShopTimeout      stock.Code = "shop_timeout"
@@ -54,6 +56,8 @@ var wordings = completed(map[stock.Code]*wording{
 	stock.Unavailable:    {title: "The sale is unavailable just now. Please try again."},
 	Unidentified:         {status: http.StatusUnauthorized, title: "Please sign in first.", audience: personal},
 	MethodNotAllowed:     {status: http.StatusMethodNotAllowed, title: "This method is not allowed here."},
+	Untrusted:            {status: http.StatusForbidden, title: "This caller is not trusted."},
+	Misdirected:          {status: http.StatusMisdirectedRequest, title: "The proxy must send this request to Stockgate itself."},
 	RateLimited:          {status: http.StatusTooManyRequests, title: "Too many requests. Please wait a moment."},
 	Lost:                 {status: http.StatusGone, title: "Your request was lost, and nothing is held for it. Please try again.", audience: personal},
 	ShopFailed:           {status: http.StatusBadGateway, title: "The shop did not answer."},

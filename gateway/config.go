@@ -20,6 +20,8 @@ type Config struct {
 	Shadow bool          `yaml:"shadow"`
 	Cart   *CartConfig   `yaml:"cart"`
 	Routes []RouteConfig `yaml:"routes"`
+	// Limits are the ones that applications ask about by name.
+	Limits map[string]RateConfig `yaml:"limits"`
 }
 
 // RouteConfig says what happens to the requests that match it.
@@ -31,6 +33,8 @@ type RouteConfig struct {
 	Reserve  *ReserveConfig  `yaml:"reserve"`
 	Cart     *StepConfig     `yaml:"cart"`
 	Refusals []RefusalConfig `yaml:"refusals"`
+	// Settle is another place to write Reserve.Settle.
+	Settle string `yaml:"settle"`
 }
 
 // LimitConfig is one rate limit of a route.
@@ -39,6 +43,12 @@ type LimitConfig struct {
 	Rate string `yaml:"rate"`
 	// Burst defaults to the rate's count.
 	Burst *int `yaml:"burst"`
+}
+
+// RateConfig is a named limit.
+type RateConfig struct {
+	Rate  string `yaml:"rate"`
+	Burst *int   `yaml:"burst"`
 }
 
 // ReserveConfig makes a route take units from the ledger.
@@ -50,6 +60,9 @@ type ReserveConfig struct {
 	Then          string `yaml:"then"`
 	OutcomeConfig `yaml:",inline"`
 	Verify        *VerifyConfig `yaml:"verify"`
+	// Settle says how the shop's word arrives where its answer is not seen:
+	// api, webhook or poll.
+	Settle string `yaml:"settle"`
 }
 
 // RefusalConfig words refusals in the way that the shop's front end expects.

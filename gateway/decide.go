@@ -23,6 +23,9 @@ type Input struct {
 	Peer    netip.Addr
 	// NoBody means that the request has a body that was not handed over.
 	NoBody bool
+	// ForwardAuth means that the caller takes any 2xx for "allow", and will
+	// never report the shop's answer.
+	ForwardAuth bool
 }
 
 // Action is what must be done with a request.
@@ -41,6 +44,8 @@ const (
 // Verdict is the decision on one request.
 type Verdict struct {
 	Action Action
+	// Refusal is the code of an answer that is one.
+	Refusal stock.Code
 	// Purchase is set with Forward.
 	Purchase Purchase
 	// DeviceCookie is a Set-Cookie value for the client; see Decorate.
@@ -60,8 +65,9 @@ type call struct {
 	response *fasthttp.Response
 	now      time.Time
 	// dry is set when nothing may be reserved: in shadow mode, or to explain.
-	dry        bool
-	explaining bool
+	dry         bool
+	explaining  bool
+	forwardAuth bool
 
 	client   identity.Client
 	verified bool
@@ -94,7 +100,7 @@ func (g *Gateway) Decide(in Input, response *fasthttp.Response) Verdict {
 	case c.dry:
 	case refusal != nil:
 		c.refuse(refusal)
-		verdict.Action = Answered
+		verdict.Action, verdict.Refusal = Answered, refusal.Code
 	case c.result == forwarded || c.purchase.Lock.Owner != "":
 		verdict.Action = Forward
 	case c.result != passed:
@@ -119,7 +125,7 @@ func (g *Gateway) begin(in Input, response *fasthttp.Response) *call {
 	c.wanted, c.limited, c.result, c.purchase = c.wanted[:0], limiter.Verdict{}, passed, Purchase{}
 	c.cart.reset()
 	c.request.Reset(in.Request)
-	c.request.NoBody = in.NoBody
+	c.request.NoBody, c.forwardAuth = in.NoBody, in.ForwardAuth
 	return c
 }
 
@@ -137,6 +143,9 @@ func (c *call) judge() *stock.Refusal {
 		return nil
 	}
 	if c.route.step() != noCart {
+		if c.forwardAuth && !c.dry {
+			return needsPlugin
+		}
 		return c.judgeCart()
 	}
 	reserves := c.route.reserve != nil
@@ -161,6 +170,9 @@ func (c *call) admit() *stock.Refusal {
 		return refusal
 	}
 	if refusal := c.knownStock(); refusal != nil {
+		return refusal
+	}
+	if refusal := c.checkCarrier(); refusal != nil {
 		return refusal
 	}
 	if refusal := c.identify(); refusal != nil {

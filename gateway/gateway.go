@@ -104,6 +104,9 @@ func (g *Gateway) Reload(config *Config) error {
 			r.limits[i].bind(g.deps.Limiter, r.name)
 		}
 	}
+	for name, named := range next.named {
+		named.bind(g.deps.Limiter, name)
+	}
 	g.rules.Store(next)
 	before.closeUnless(next)
 	return nil

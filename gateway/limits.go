@@ -53,17 +53,22 @@ func compileLimit(from LimitConfig) (limit, error) {
 	if !ok {
 		return limit{}, setting.Errorf("by", "cannot limit by %q; use user, device, ip or route", from.By)
 	}
+	rate, err := compileRate(RateConfig{Rate: from.Rate, Burst: from.Burst})
+	return limit{scope: scope, by: from.By, limit: rate}, err
+}
+
+func compileRate(from RateConfig) (limiter.Limit, error) {
 	rate, err := limiter.ParseRate(from.Rate)
 	if err != nil {
-		return limit{}, setting.Under("rate", err)
+		return rate, setting.Under("rate", err)
 	}
 	if from.Burst != nil {
 		if *from.Burst < 1 {
-			return limit{}, setting.Errorf("burst", "must be at least 1 (got %d); leave it out to use the rate's count", *from.Burst)
+			return rate, setting.Errorf("burst", "must be at least 1 (got %d); leave it out to use the rate's count", *from.Burst)
 		}
 		rate.Burst = *from.Burst
 	}
-	return limit{scope: scope, by: from.By, limit: rate}, setting.Under("burst", rate.Validate())
+	return rate, setting.Under("burst", rate.Validate())
 }
 
 func (l *limit) bind(to *limiter.Limiter, route string) {

@@ -15,6 +15,9 @@ func (c *call) serveOwn() (own bool, refusal *stock.Refusal) {
 	if !own {
 		return false, nil
 	}
+	if c.forwardAuth {
+		return true, notRelayable
+	}
 	c.result = served
 	if isPreflight(c.header()) {
 		c.rules.allowPreflight(c.header(), c.response)

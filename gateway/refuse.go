@@ -31,7 +31,11 @@ func (c *call) refuse(refusal *stock.Refusal) {
 	if template := c.templateFor(refusal.Code); template != nil {
 		body, err := template.render(refusal, words, seconds(wait))
 		if err == nil {
-			c.answer(template.statusFor(words), template.contentType, words.audience)
+			status := template.statusFor(words)
+			if c.forwardAuth && status < http.StatusMultipleChoices {
+				status = words.status // The shop's own wording must not read as "allow".
+			}
+			c.answer(status, template.contentType, words.audience)
 			c.response.SetBodyRaw(body)
 			return
 		}

@@ -30,25 +30,32 @@ type reserver struct {
 	textIDs bool
 	step    step
 	respond bool
+	// checkOnly refuses what cannot be had, and reserves nothing.
+	checkOnly bool
+	// settled means that the shop's word also arrives by another way than its answer.
+	settled bool
 	answers answerReader
 	verify  *verifier // may be nil
 }
 
-func compileReserve(from *ReserveConfig) (*reserver, error) {
+func compileReserve(from *ReserveConfig, settled bool) (*reserver, error) {
 	items, err := extract.NewItems(from.ItemsConfig)
 	if err != nil {
 		return nil, err
 	}
-	r := &reserver{items: items, textIDs: from.TextIDs, respond: from.Then == "respond"}
+	r := &reserver{items: items, textIDs: from.TextIDs, respond: from.Then == "respond", checkOnly: from.Then == "check", settled: settled}
+	forwards := from.Then == "forward" || from.Then == "" && settled
 	switch {
-	case !r.respond && from.Then != "forward":
-		return nil, setting.Errorf("then", "must be respond or forward (got %q): respond answers with the reservation, forward passes the request to the shop", from.Then)
+	case !r.respond && !r.checkOnly && !forwards:
+		return nil, setting.Errorf("then", "must be respond, forward or check (got %q): respond answers with the reservation, forward passes the request to the shop, check only refuses what is sold out", from.Then)
 	case r.respond && (len(from.Outcome) > 0 || from.OrderID != "" || from.Verify != nil):
 		return nil, setting.Errorf("then", "respond never reaches the shop, so outcome, order_id and verify have nothing to read; remove them, or use forward")
-	case r.respond:
+	case r.checkOnly && (from.ReadsAnswer() || from.OrderID != "" || settled):
+		return nil, setting.Errorf("then", "check reserves nothing, so there is nothing to settle; remove outcome, order_id, verify and settle, or use forward")
+	case !forwards:
 		return r, nil
-	case len(from.Outcome) == 0 && from.Verify == nil:
-		return nil, setting.Errorf("then", "forward needs outcome rules that read the shop's answer; add, for example, `outcome: [{status: 2xx, is: sold}, {status: [400, 401, 403], is: failed}]`")
+	case !from.ReadsAnswer() && !settled:
+		return nil, setting.Errorf("then", "forward needs outcome rules that read the shop's answer; add, for example, `outcome: [{status: 2xx, is: sold}, {status: [400, 401, 403], is: failed}]`. Behind forward-auth, which never sees that answer, add `settle: api` instead")
 	}
 	if r.verify, err = compileVerify(from.Verify); err != nil {
 		return nil, setting.Under("verify", err)
@@ -57,8 +64,17 @@ func compileReserve(from *ReserveConfig) (*reserver, error) {
 	return r, err
 }
 
+// ReadsAnswer reports whether the shop's answer can settle a purchase.
+func (r *ReserveConfig) ReadsAnswer() bool { return len(r.Outcome) > 0 || r.Verify != nil }
+
 // reserve takes the wanted units from the ledger.
 func (c *call) reserve() *stock.Refusal {
+	if c.route.reserve.checkOnly {
+		return c.refuseAdditions()
+	}
+	if c.forwardAuth && c.client.Guest() {
+		return needsUser
+	}
 	request, refusal := c.ledgerRequest()
 	if refusal != nil {
 		return refusal

@@ -17,6 +17,7 @@ type rules struct {
 	proxies identity.Proxies
 	table   *route.Table
 	routes  []*rule
+	named   map[string]*namedLimit
 	cart    *cartReader // nil without a cart block
 
 	// Set by Gateway.Reload; compile leaves out everything that does I/O.
@@ -63,6 +64,9 @@ func compile(config *Config) (*rules, error) {
 	if compiled.cart, err = compileCart(config); err != nil {
 		return nil, setting.Under("cart", err)
 	}
+	if compiled.named, err = compileNamedLimits(config.Limits); err != nil {
+		return nil, setting.Under("limits", err)
+	}
 	matches := make([]route.Rule, len(config.Routes))
 	taken := map[string]bool{}
 	for i := range config.Routes {
@@ -92,8 +96,11 @@ func compileRoute(compiled *rules, from *RouteConfig) (*rule, error) {
 	if r.limits, err = compileLimits(from.Limits); err != nil {
 		return nil, setting.Under("limits", err)
 	}
+	if err := checkSettle(compiled.config, from); err != nil {
+		return nil, err
+	}
 	if from.Reserve != nil {
-		if r.reserve, err = compileReserve(from.Reserve); err != nil {
+		if r.reserve, err = compileReserve(from.Reserve, from.SettledBy() != ""); err != nil {
 			return nil, setting.Under("reserve", err)
 		}
 		if err := from.Match.CheckNames(r.reserve.items.PathNames()); err != nil {

@@ -3,6 +3,7 @@ package gateway
 import (
 	"bytes"
 	"errors"
+	"net/netip"
 
 	"github.com/valyala/fasthttp"
 	"go.uber.org/zap"
@@ -12,8 +13,11 @@ import (
 )
 
 // Handle is the reverse proxy: it carries out the verdict on one request.
-func (g *Gateway) Handle(ctx *fasthttp.RequestCtx) {
-	verdict := g.Decide(Input{Request: &ctx.Request, Peer: proxy.Peer(ctx)}, &ctx.Response)
+func (g *Gateway) Handle(ctx *fasthttp.RequestCtx) { g.HandleFrom(ctx, proxy.Peer(ctx)) }
+
+// HandleFrom is Handle for a request that counts as coming from peer.
+func (g *Gateway) HandleFrom(ctx *fasthttp.RequestCtx, peer netip.Addr) {
+	verdict := g.Decide(Input{Request: &ctx.Request, Peer: peer}, &ctx.Response)
 	shop := verdict.rules.shop
 	var err error
 	switch {
@@ -63,9 +67,14 @@ func (g *Gateway) refuseAfterVerdict(ctx *fasthttp.RequestCtx, verdict *Verdict,
 	c.refuse(refusal)
 }
 
+// Refuse answers a request that was not judged, in the form of any other refusal.
+func (g *Gateway) Refuse(ctx *fasthttp.RequestCtx, refusal *stock.Refusal) {
+	g.refuseAfterVerdict(ctx, &Verdict{route: g.rules.Load().unrouted}, refusal)
+}
+
 // HandleError answers a request that the server could not read.
 func (g *Gateway) HandleError(ctx *fasthttp.RequestCtx, status int, detail string) {
-	g.refuseAfterVerdict(ctx, &Verdict{route: g.rules.Load().unrouted}, &stock.Refusal{Code: codeOfStatus(status), Detail: detail})
+	g.Refuse(ctx, &stock.Refusal{Code: codeOfStatus(status), Detail: detail})
 	ctx.SetStatusCode(status)
 }
 

@@ -68,8 +68,10 @@ func (g *Gateway) Settle(verdict *Verdict, request *fasthttp.Request, response *
 			g.report(change, purchase.Lock)
 			return
 		}
-		g.deps.Log.Warn("the outcome of a purchase is unknown; its units stay held",
-			zap.String("route", purchase.Route), zap.String("reservation", purchase.Reservation))
+		if !reserve.settled {
+			g.deps.Log.Warn("the outcome of a purchase is unknown; its units stay held",
+				zap.String("route", purchase.Route), zap.String("reservation", purchase.Reservation))
+		}
 	}
 	// While the shop may still read the cart, its lock is left to lapse.
 	if finished {

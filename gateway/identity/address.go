@@ -37,10 +37,10 @@ func (p Proxies) Contains(addr netip.Addr) bool {
 	return slices.ContainsFunc(p, func(prefix netip.Prefix) bool { return prefix.Contains(addr) })
 }
 
-// clientOf reads X-Forwarded-For from the right, where trusted proxies wrote.
+// ClientOf reads X-Forwarded-For from the right, where trusted proxies wrote.
 // The first address that is not theirs is the client's, and whatever stands to
 // the left of it is that client's own writing.
-func (p Proxies) clientOf(header *fasthttp.RequestHeader, proxy netip.Addr) netip.Addr {
+func (p Proxies) ClientOf(header *fasthttp.RequestHeader, proxy netip.Addr) netip.Addr {
 	nearest := proxy
 	for _, line := range slices.Backward(header.PeekAll(fasthttp.HeaderXForwardedFor)) {
 		for len(line) > 0 {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"net/netip"
+	"slices"
 
 	"github.com/valyala/fasthttp"
 
@@ -56,12 +57,15 @@ func (r *Resolver) Strip(header *fasthttp.RequestHeader, peer netip.Addr) {
 	}
 	// The other ways to list headers parse the cookies, which changes them.
 	for line := range bytes.Lines(header.RawHeaders()) {
-		for _, name := range r.trusted {
-			if len(line) > len(name) && line[len(name)] == ':' && isLookalike(line[:len(name)], name) {
-				header.DelBytes(line[:len(name)])
-			}
+		if key, _, _ := bytes.Cut(line, []byte(":")); r.Mimics(key) {
+			header.DelBytes(key)
 		}
 	}
+}
+
+// Mimics reports whether a shop could take the header key for an identity header that it is not.
+func (r *Resolver) Mimics(key []byte) bool {
+	return slices.ContainsFunc(r.trusted, func(name string) bool { return len(key) == len(name) && isLookalike(key, name) })
 }
 
 // isLookalike reports whether key is another header than name, and yet the

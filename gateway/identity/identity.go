@@ -99,7 +99,7 @@ func (r *Resolver) Close() { r.stop() }
 func (r *Resolver) Claimed(req *extract.Request, peer netip.Addr, c *Client) {
 	c.IP, c.viaProxy = plain(peer), r.proxies.Contains(peer)
 	if c.viaProxy {
-		c.IP = r.proxies.clientOf(&req.HTTP.Header, c.IP)
+		c.IP = r.proxies.ClientOf(&req.HTTP.Header, c.IP)
 	}
 	c.Address = appendAddress(c.Address[:0], c.IP)
 

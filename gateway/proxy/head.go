@@ -75,7 +75,7 @@ func (c *call) appendHeaders(w, lines []byte) []byte {
 		case !ok, isHopByHop(name), string(name) == "Host", string(name) == "Expect", bytes.ContainsRune(name, ' '):
 			continue
 		case c.kind == lookup:
-		case isOurs(name):
+		case IsOurs(name):
 			// The gateway's own value has replaced the first of this name.
 			if c.kind != purchase || hasReservation || string(name) != ReservationHeader {
 				continue

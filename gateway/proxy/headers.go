@@ -37,7 +37,8 @@ func isForwarding(name []byte) bool {
 	return false
 }
 
-func isOurs(name []byte) bool { return readsAs(name, "stockgate-") }
+// IsOurs reports whether a shop may take a header for one that Stockgate set.
+func IsOurs(name []byte) bool { return readsAs(name, "stockgate-") }
 
 // readsAs reports whether name starts with a lower-case prefix to a shop on
 // CGI, PHP or Rack, which tell neither case nor "-" from "_" and ".".

@@ -27,7 +27,7 @@ const drainTimeout = 12 * time.Second
 type App struct {
 	Node    *node.Node
 	Gateway *gateway.Gateway
-	// Addr is where buyers connect.
+	// Addr is where buyers connect, or nil without a listen key.
 	Addr net.Addr
 
 	config *Config
@@ -40,7 +40,7 @@ type App struct {
 // Start opens the stores and the listeners that config names.
 func Start(ctx context.Context, config *Config, log *zap.Logger) (*App, error) {
 	a := &App{config: config, log: log, failed: make(chan error, 1)}
-	for _, step := range []func(context.Context) error{a.openNode, a.openGateway, a.listen} {
+	for _, step := range []func(context.Context) error{a.openNode, a.openGateway, a.listen, a.listenAsSidecar} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, a.Close())
 		}
@@ -114,6 +114,9 @@ func (a *App) background(work func(context.Context)) {
 }
 
 func (a *App) listen(context.Context) error {
+	if a.config.Listen == "" {
+		return nil
+	}
 	listener, err := proxy.Listen(a.config.Listen, a.config.TLS)
 	if err != nil {
 		return fmt.Errorf("listen: %w", err)

@@ -6,6 +6,7 @@ import (
 
 	"stockgate/gateway"
 	"stockgate/gateway/proxy"
+	"stockgate/gateway/sidecar"
 	"stockgate/internal/config"
 	"stockgate/internal/setting"
 )
@@ -17,11 +18,19 @@ type Config struct {
 	Gateway gateway.Config  `yaml:",inline"`
 	Listen  string          `yaml:"listen"`
 	TLS     proxy.TLSConfig `yaml:"tls"`
+	Sidecar *sidecar.Config `yaml:"sidecar"`
+
+	// hosted means that another program's server brings the requests.
+	hosted bool
 }
 
 // Load reads and checks a config file. It starts nothing.
-func Load(path string) (*Config, error) {
-	var loaded Config
+func Load(path string) (*Config, error) { return load(path, Config{}) }
+
+// LoadHosted is Load for the middleware, which needs no listener and no upstream.
+func LoadHosted(path string) (*Config, error) { return load(path, Config{hosted: true}) }
+
+func load(path string, loaded Config) (*Config, error) {
 	if err := config.Load(path, &loaded); err != nil {
 		return nil, err
 	}
@@ -33,26 +42,40 @@ func Load(path string) (*Config, error) {
 
 // Validate reports the first mistake in the gateway's keys.
 func (c *Config) Validate() error {
-	return cmp.Or(c.checkListen(), setting.Under("tls", c.TLS.Validate()), c.Gateway.Validate(), c.checkUpstream(), c.CheckGateway(c.Gateway.Reserves()))
+	return cmp.Or(c.checkListen(), setting.Under("sidecar", c.checkSidecar()), setting.Under("tls", c.TLS.Validate()), c.Gateway.Validate(), c.checkUpstream(), c.CheckGateway(c.Gateway.Reserves()))
 }
 
 func (c *Config) checkListen() error {
-	if c.Listen == "" {
-		return setting.Errorf("listen", "is missing; add the address that buyers connect to, such as listen: 127.0.0.1:8080")
+	switch {
+	case c.Listen != "":
+		return checkAddress(c.Listen)
+	case c.Sidecar == nil && !c.hosted:
+		return setting.Errorf("listen", "is missing; add the address that buyers connect to, such as listen: 127.0.0.1:8080, or a sidecar for the proxy that you run")
+	case c.TLS != proxy.TLSConfig{}:
+		return setting.Errorf("tls", "is for listen, which is missing; add it, or remove tls")
 	}
-	if strings.HasPrefix(c.Listen, "unix:") {
-		return nil
-	}
-	return setting.Under("listen", config.CheckListen(c.Listen))
+	return nil
 }
 
-func (c *Config) checkUpstream() error {
-	if !c.Gateway.Upstream.Empty() {
+func checkAddress(listen string) error {
+	if strings.HasPrefix(listen, "unix:") {
 		return nil
 	}
+	return setting.Under("listen", config.CheckListen(listen))
+}
+
+// checkUpstream refuses a forward that nothing in this config could carry out.
+func (c *Config) checkUpstream() error {
 	for i, route := range c.Gateway.Routes {
-		if route.Reserve != nil && route.Reserve.Then == "forward" {
-			return setting.At("routes", i, setting.Errorf("reserve.then", "forward has no shop to forward to; add upstream: http://127.0.0.1:3000, or use respond"))
+		switch {
+		case route.Reserve == nil || route.Reserve.Then == "respond":
+		case route.Reserve.Verify != nil && c.Gateway.Upstream.Empty():
+			return setting.At("routes", i, setting.Errorf("reserve.verify", "asks the shop, and there is none; add upstream: http://127.0.0.1:3000"))
+		case c.Sidecar != nil || c.hosted:
+		case c.Gateway.Upstream.Empty():
+			return setting.At("routes", i, setting.Errorf("reserve.then", "%s has no shop to forward to; add upstream: http://127.0.0.1:3000, or use respond", cmp.Or(route.Reserve.Then, "forward")))
+		case route.SettledBy() != "" && !route.Reserve.ReadsAnswer():
+			return setting.At("routes", i, setting.Errorf("reserve.then", "only a sidecar can forward without outcome rules; add, for example, `outcome: [{status: 2xx, is: sold}]`"))
 		}
 	}
 	return nil

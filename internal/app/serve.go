@@ -31,7 +31,7 @@ func Serve(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	log.Info("serving", zap.Stringer("listen", running.Addr), zap.Stringer("admin", running.Node.Addr()))
+	log.Info("serving", zap.Any("listen", running.Addr), zap.Stringer("admin", running.Node.Addr()))
 	for {
 		select {
 		case <-ctx.Done():
