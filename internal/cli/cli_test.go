@@ -160,6 +160,9 @@ func TestASaleFromStartToPurge(t *testing.T) {
 	if paid := d.run("sale winners shoes --paid", first); strings.Contains(paid, second) {
 		t.Errorf("an unpaid hold is in\n%s", paid)
 	}
+	d.run("sale set shoes s42")
+	d.run("sale winners shoes", first, second)
+	d.run("sale set shoes s41 s42")
 	d.run("reservation release "+second, "state released", "reason operator")
 
 	d.run("sale pause shoes", "shoes paused")

@@ -3,6 +3,7 @@ package sheet
 import (
 	"encoding/csv"
 	"io"
+	"slices"
 
 	"stockgate/stockd/stock"
 )
@@ -19,18 +20,21 @@ func NewWinners(out io.Writer) *Winners {
 	return w
 }
 
-// Add writes the units of the wanted SKUs that the buyer still has.
+// Add writes the units of the wanted SKUs that the buyer still has. A
+// reservation that has none of them is written whole: its SKUs have left the
+// sale since, and its buyer is a winner all the same.
 func (w *Winners) Add(reservation stock.Reservation, wanted map[string]bool) {
 	if reservation.State == stock.Released {
 		return
 	}
+	whole := !slices.ContainsFunc(reservation.Items, func(item stock.Item) bool { return wanted[item.SKU] })
 	for _, item := range reservation.Items {
 		for _, refunded := range reservation.Refunded {
 			if refunded.SKU == item.SKU {
 				item.Quantity -= refunded.Quantity
 			}
 		}
-		if item.Quantity > 0 && wanted[item.SKU] {
+		if item.Quantity > 0 && (whole || wanted[item.SKU]) {
 			_ = w.writer.Write([]string{
 				writeText(reservation.ID), writeText(reservation.Buyer), writeText(item.SKU), count(item.Quantity),
 				string(reservation.State), writeText(reservation.OrderID), writeTime(reservation.CreatedAt),
