@@ -169,7 +169,7 @@ func (c *call) changeCart(change stock.Change) *stock.Refusal {
 func (c *call) concernsSale() bool {
 	return len(c.wanted) > 0 || slices.ContainsFunc(c.cart.lines, func(line extract.Line) bool {
 		_, how := c.shelf.Find(line.ID)
-		return how != extract.Absent
+		return how != extract.Absent && how != extract.Prefixed
 	})
 }
 
@@ -193,7 +193,7 @@ func (c *call) readCart() *stock.Refusal {
 		return &stock.Refusal{Code: stock.BadRequest, Detail: "the cart is empty"}
 	}
 	c.wanted = c.wanted[:0]
-	return c.keepSaleItems(c.cart.lines)
+	return c.keepSaleItems(c.cart.lines, true) // The shop has spelled these ids itself.
 }
 
 func (c *call) fetchCart() (cart cartContents, err error) {

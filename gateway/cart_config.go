@@ -24,6 +24,7 @@ type CartConfig struct {
 type StepConfig struct {
 	Step                string `yaml:"step"`
 	extract.ItemsConfig `yaml:",inline"`
+	TextIDs             bool `yaml:"text_ids"`
 	OutcomeConfig       `yaml:",inline"`
 }
 
@@ -119,7 +120,7 @@ func compileStep(cart *cartReader, route *RouteConfig) (r *reserver, err error) 
 	case cart == nil:
 		return nil, errors.New("nothing says how to read a cart; add a cart block beside routes, with lookup, key, sku and quantity")
 	}
-	r = &reserver{step: step(slices.Index(stepNames, from.Step) + 1), verify: cart.verify}
+	r = &reserver{step: step(slices.Index(stepNames, from.Step) + 1), textIDs: from.TextIDs, verify: cart.verify}
 	switch settles := r.step >= stepRelease; {
 	case r.step == noCart:
 		return nil, setting.Errorf("step", "%q is not a step; use one of %s", from.Step, strings.Join(stepNames, ", "))

@@ -66,7 +66,7 @@ func (c *call) readAdditions() (onlyAdds bool, refusal *stock.Refusal) {
 		}
 		// The shop may find a product where we found none.
 		onlyAdds = onlyAdds && (err == nil || r.step() == stepCreate)
-		if refusal := c.keepSaleItems(lines); refusal != nil {
+		if refusal := c.keepSaleItems(lines, r.reserve.textIDs); refusal != nil {
 			return false, refusal
 		}
 	}

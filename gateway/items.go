@@ -22,12 +22,12 @@ func (c *call) readItems() *stock.Refusal {
 	if c.lines, err = c.route.reserve.items.Lines(&c.request, c.lines[:0]); err != nil {
 		return unreadable(err)
 	}
-	return c.keepSaleItems(c.lines)
+	return c.keepSaleItems(c.lines, c.route.reserve.textIDs)
 }
 
 // keepSaleItems sums lines into c.wanted. Other products are left out before
 // their quantity is looked at: what the shop accepts for them is its business.
-func (c *call) keepSaleItems(lines []extract.Line) *stock.Refusal {
+func (c *call) keepSaleItems(lines []extract.Line, textIDs bool) *stock.Refusal {
 	if !c.shelf.Ready() {
 		return refusalOf(stock.Unavailable)
 	}
@@ -36,7 +36,7 @@ func (c *call) keepSaleItems(lines []extract.Line) *stock.Refusal {
 		switch {
 		case how != extract.Exact && c.route.reserve.respond:
 			return refusalOf(stock.UnknownSKU)
-		case how == extract.Absent, how == extract.Prefixed && c.route.reserve.textIDs:
+		case how == extract.Absent, how == extract.Prefixed && textIDs:
 			continue
 		case how != extract.Exact:
 			return &stock.Refusal{Code: stock.BadRequest, SKU: product.SKU, Detail: "this is another spelling of a sale item's id; send it as the shop lists it"}

@@ -92,8 +92,15 @@ func (c *call) askOutcome(about subject) finding {
 		return finding{is: outcome.Unknown}
 	}
 	found := v.read(response)
-	if found.is == outcome.Sold || found.is == outcome.Ordered {
+	switch {
+	case found.is == outcome.Sold || found.is == outcome.Ordered:
 		found.orderID = cmp.Or(about.OrderID, found.orderID)
+	case about.Cart != "":
+		// A session's next cart has no order either, which proves nothing.
+		root, _ := outcome.Read(response).JSON()
+		if key, _ := c.rules.cart.keyOf(root); key != "" && key != about.Cart {
+			found.is = outcome.Unknown
+		}
 	}
 	return found
 }

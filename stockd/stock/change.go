@@ -52,6 +52,9 @@ func wrongState(format string, args ...any) Result {
 }
 
 func (b *Book) order(r *Record, c *Change) Result {
+	if c.Attempt != "" && r.Attempt.ID != "" && c.Attempt != r.Attempt.ID {
+		return wrongState("that attempt is not the open one")
+	}
 	switch r.State {
 	case Released:
 		return wrongState("the reservation was released; only a confirm can take its units again")
