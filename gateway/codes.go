@@ -14,6 +14,7 @@ const (
 	Untrusted        stock.Code = "untrusted"
 	Misdirected      stock.Code = "misdirected"
 	RateLimited      stock.Code = "rate_limited"
+	BadSignature     stock.Code = "bad_signature"
 	ShopFailed       stock.Code = "shop_failed"
 	ShopTimeout      stock.Code = "shop_timeout"
 	Lost             stock.Code = "lost"
@@ -60,6 +61,7 @@ var wordings = completed(map[stock.Code]*wording{
 	Misdirected:          {status: http.StatusMisdirectedRequest, title: "The proxy must send this request to Stockgate itself."},
 	RateLimited:          {status: http.StatusTooManyRequests, title: "Too many requests. Please wait a moment."},
 	Lost:                 {status: http.StatusGone, title: "Your request was lost, and nothing is held for it. Please try again.", audience: personal},
+	BadSignature:         {status: http.StatusUnauthorized, title: "The webhook is not signed as it should be."},
 	ShopFailed:           {status: http.StatusBadGateway, title: "The shop did not answer."},
 	ShopTimeout:          {status: http.StatusGatewayTimeout, title: "The shop did not answer in time."},
 })

@@ -41,11 +41,12 @@ type View interface {
 type Deps struct {
 	Limiter *limiter.Limiter
 	// Ledger, View and Queue may be nil when no route reserves.
-	Ledger Ledger
-	View   View
-	Queue  Queue
-	Secret []byte
-	Log    *zap.Logger
+	Ledger   Ledger
+	View     View
+	Queue    Queue
+	Secret   []byte
+	Webhooks Webhooks
+	Log      *zap.Logger
 }
 
 var errNoLedger = errors.New("a route reserves, but this gateway was started without a ledger; set mysql or stockd, and restart it")

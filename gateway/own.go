@@ -30,6 +30,8 @@ func (c *call) serveOwn() (own bool, refusal *stock.Refusal) {
 		return true, c.serveAvailability(rest)
 	case "queue":
 		return true, c.serveTicket(rest)
+	case "webhooks":
+		return true, c.serveWebhook(rest)
 	default:
 		return true, refusalOf(stock.NotFound)
 	}

@@ -140,12 +140,7 @@ func (g *Gateway) apply(ctx context.Context, change stock.Change) (stock.Reserva
 			zap.String("reservation", change.ID), zap.String("action", string(change.Action)), zap.Error(result.Refusal))
 	}
 	if change.Action == stock.Release {
-		products := g.shelf.Products()
-		for _, item := range result.Reservation.Items {
-			if product := products[item.SKU]; product != nil {
-				product.Changed()
-			}
-		}
+		g.shelf.Returned(result.Reservation.Items)
 	}
 	return result.Reservation, nil
 }

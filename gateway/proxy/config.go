@@ -17,6 +17,9 @@ import (
 	"stockgate/internal/setting"
 )
 
+// DefaultTimeout is the Timeout of a Config that sets none.
+const DefaultTimeout = 30 * time.Second
+
 // Config is the `upstream:` key. A zero number or duration means its default.
 type Config struct {
 	// Servers take every request whose host is not in Hosts.
@@ -68,7 +71,7 @@ func (c Config) Empty() bool { return len(c.Servers) == 0 && len(c.Hosts) == 0 }
 
 func (c Config) withDefaults() Config {
 	c.HealthInterval = cmp.Or(c.HealthInterval, 2*time.Second)
-	c.Timeout = cmp.Or(c.Timeout, 30*time.Second)
+	c.Timeout = cmp.Or(c.Timeout, DefaultTimeout)
 	c.MaxInFlight = cmp.Or(c.MaxInFlight, 512)
 	c.MaxWait = cmp.Or(c.MaxWait, time.Second)
 	c.MaxStreams = cmp.Or(c.MaxStreams, 2048)

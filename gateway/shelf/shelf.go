@@ -90,6 +90,16 @@ func (s *Shelf) Products() map[string]*Product {
 	return nil
 }
 
+// Returned drops the readings of SKUs whose units have just gone back on sale.
+func (s *Shelf) Returned(items []stock.Item) {
+	products := s.Products()
+	for _, item := range items {
+		if product := products[item.SKU]; product != nil {
+			product.Changed()
+		}
+	}
+}
+
 // Refresh puts a change that was just committed in force on this gateway.
 func (s *Shelf) Refresh(ctx context.Context) error {
 	s.edits.Add(1)

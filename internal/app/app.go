@@ -16,6 +16,7 @@ import (
 	"stockgate/gateway/proxy"
 	"stockgate/internal/embedded"
 	"stockgate/internal/node"
+	"stockgate/internal/settle"
 	"stockgate/limiter"
 	"stockgate/stockd/queue"
 )
@@ -30,9 +31,10 @@ type App struct {
 	// Addr is where buyers connect, or nil without a listen key.
 	Addr net.Addr
 
-	config *Config
-	log    *zap.Logger
-	failed chan error
+	config  *Config
+	settler *settle.Settler
+	log     *zap.Logger
+	failed  chan error
 	// stops are run last to first.
 	stops []func() error
 }
@@ -40,7 +42,7 @@ type App struct {
 // Start opens the stores and the listeners that config names.
 func Start(ctx context.Context, config *Config, log *zap.Logger) (*App, error) {
 	a := &App{config: config, log: log, failed: make(chan error, 1)}
-	for _, step := range []func(context.Context) error{a.openNode, a.openGateway, a.listen, a.listenAsSidecar} {
+	for _, step := range []func(context.Context) error{a.openNode, a.openGateway, a.openSettler, a.listen, a.listenAsSidecar} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, a.Close())
 		}
@@ -68,7 +70,7 @@ func (a *App) openNode(ctx context.Context) (err error) {
 }
 
 func (a *App) openGateway(context.Context) (err error) {
-	deps := gateway.Deps{Limiter: limiter.New(a.Node.Pipe, a.log), Secret: []byte(a.config.Secret), Log: a.log}
+	deps := gateway.Deps{Limiter: limiter.New(a.Node.Pipe, a.log), Secret: []byte(a.config.Secret), Webhooks: a.receiveWebhook, Log: a.log}
 	if a.Node.Ledger != nil {
 		deps.Ledger, deps.View = a.Node.Ledger, a.Node.View
 		deps.Queue = queue.New(a.Node.Pipe, a.Node.View, a.Node.Ledger)

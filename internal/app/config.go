@@ -9,6 +9,7 @@ import (
 	"stockgate/gateway/sidecar"
 	"stockgate/internal/config"
 	"stockgate/internal/setting"
+	"stockgate/internal/settle"
 )
 
 // Config is the whole config file, as the gateway reads it.
@@ -16,6 +17,7 @@ type Config struct {
 	config.Common `yaml:",inline"`
 
 	Gateway gateway.Config  `yaml:",inline"`
+	Settle  settle.Config   `yaml:"settle"`
 	Listen  string          `yaml:"listen"`
 	TLS     proxy.TLSConfig `yaml:"tls"`
 	Sidecar *sidecar.Config `yaml:"sidecar"`
@@ -37,12 +39,15 @@ func load(path string, loaded Config) (*Config, error) {
 	for _, file := range []*string{&loaded.TLS.Cert, &loaded.TLS.Key, &loaded.Gateway.Upstream.CAFile} {
 		*file = loaded.Path(*file)
 	}
+	if poll := loaded.Settle.Poll; poll != nil {
+		poll.Upstream.CAFile = loaded.Path(poll.Upstream.CAFile)
+	}
 	return &loaded, nil
 }
 
 // Validate reports the first mistake in the gateway's keys.
 func (c *Config) Validate() error {
-	return cmp.Or(c.checkListen(), setting.Under("sidecar", c.checkSidecar()), setting.Under("tls", c.TLS.Validate()), c.Gateway.Validate(), c.checkUpstream(), c.CheckGateway(c.Gateway.Reserves()))
+	return cmp.Or(c.checkListen(), setting.Under("sidecar", c.checkSidecar()), setting.Under("tls", c.TLS.Validate()), c.Gateway.Validate(), c.checkUpstream(), c.checkSettle(), c.CheckGateway(c.Gateway.Reserves() || !c.Settle.Empty()))
 }
 
 func (c *Config) checkListen() error {

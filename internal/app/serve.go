@@ -54,9 +54,9 @@ func (a *App) reload(path string, started Config) error {
 	if err != nil {
 		return err
 	}
-	started.Gateway = next.Gateway
+	started.Gateway, started.Settle = next.Gateway, next.Settle
 	if !reflect.DeepEqual(&started, next) {
 		return fmt.Errorf("%s changes a listener, a store, a secret, logging, events or retention; these need a restart", path)
 	}
-	return a.Gateway.Reload(&next.Gateway)
+	return a.settler.Reload(next.Settle, next.Gateway.Upstream, func() error { return a.Gateway.Reload(&next.Gateway) })
 }

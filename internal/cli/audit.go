@@ -2,27 +2,35 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"stockgate/internal/settle"
 	"stockgate/stockd/stock"
 )
 
 func auditCommand() *cobra.Command {
-	return withJSON(apiCommand("audit", "Check the ledger's sums and the Redis view; exits 1 on a difference", cobra.NoArgs,
+	return withJSON(apiCommand("audit", "Check the ledger's sums, the Redis view and a polled shop's orders; exits 1 on a difference", cobra.NoArgs,
 		func(ctx context.Context, c call) error {
 			audit, err := c.api.Audit(ctx)
 			if err != nil {
 				return err
 			}
-			if err := c.result(audit, func(t *table) { auditRows(t, audit) }); err != nil {
+			// The ledger's sums are shown even when the shop cannot be read.
+			shop, shopErr := auditShop(ctx, c)
+			whole := struct {
+				stock.Audit
+				Shop settle.Audit `json:"shop,omitzero"`
+			}{audit, shop}
+			if err := c.result(whole, func(t *table) { auditRows(t, audit); shopAuditRows(t, shop) }); err != nil {
 				return err
 			}
-			if len(audit.Differences) > 0 {
-				return fmt.Errorf("the audit found %s", counted(len(audit.Differences), "difference"))
+			if found := len(audit.Differences) + shop.Count; found > 0 {
+				return errors.Join(fmt.Errorf("the audit found %s", counted(found, "difference")), shopErr)
 			}
-			return nil
+			return shopErr
 		}))
 }
 
