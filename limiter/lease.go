@@ -9,6 +9,8 @@ const (
 	// minLeasedBurst is where wide limits begin. Below it every token is asked for.
 	minLeasedBurst = 100
 	leaseLife      = time.Second
+	// minLease is the fewest requests that are worth a lease's own round trip.
+	minLease = 4
 )
 
 // maxLease bounds the tokens that one node holds for one key: a twentieth of
@@ -16,7 +18,7 @@ const (
 // limit such as 500 an hour is exact too.
 func maxLease(burst int, interval time.Duration) int {
 	tokens := min(burst/20, int(leaseLife/2/interval))
-	if burst < minLeasedBurst || tokens < 2 {
+	if burst < minLeasedBurst || tokens < minLease {
 		return 0
 	}
 	return tokens
@@ -40,8 +42,12 @@ func (u *usage) add(at moment, tokens int) {
 	u.current = int32(min(int(u.current)+tokens, maxCount))
 }
 
-func (u *usage) recent(at moment) int {
+// expected doubles for a key that has just become busy, so that its leases grow quickly.
+func (u *usage) expected(at moment) int {
 	u.turn(at)
+	if u.before == 0 {
+		return 2 * int(u.current)
+	}
 	return int(max(u.current, u.before))
 }
 
@@ -63,8 +69,8 @@ func (b *bucket) canSpend(cost int) bool {
 // under half full is decided token by token: there, tokens left unspent on one
 // node would be missed on another.
 func (b *bucket) nextLease(rule *Rule, cost int) int {
-	size := min(b.uses.recent(b.seen)*3/4, rule.maxLease)
-	if size < 2*cost || b.lease.renewing || b.fullAt-b.seen > rule.refill/2 {
+	size := min(b.uses.expected(b.seen), rule.maxLease)
+	if size < minLease*cost || b.lease.renewing || b.fullAt-b.seen > rule.refill/2 {
 		return 0
 	}
 	return size - size%cost

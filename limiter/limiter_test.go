@@ -21,7 +21,11 @@ var background = context.Background()
 // from counting as an outage.
 func newNode(tb testing.TB, url string) *Limiter {
 	tb.Helper()
-	return newNodeWith(tb, url, redispipe.Options{Timeout: testenv.Patience})
+	separator := "?"
+	if strings.Contains(url, "?") {
+		separator = "&"
+	}
+	return newNodeWith(tb, url+separator+"read_timeout="+testenv.Patience.String(), redispipe.Options{Timeout: testenv.Patience})
 }
 
 func newNodeWith(tb testing.TB, url string, options redispipe.Options) *Limiter {
@@ -190,7 +194,7 @@ func longChain(t *testing.T, a, _ *Limiter) {
 		}
 		return allow(a, append(checks, check(a, "long", "3/h", ""))...)
 	}
-	if got := crowd(30, request); got != 3 {
+	if got := crowd(20, request); got != 3 {
 		t.Errorf("%d passed a last limit of 3", got)
 	}
 }

@@ -96,7 +96,7 @@ func TestOverloadIsRefusedAndNotDecidedLocally(t *testing.T) {
 
 func TestACrowdWaitsForRedisUpToABound(t *testing.T) {
 	server := testenv.Redis(t)
-	l := newNode(t, server.URL+"?read_timeout=1h")
+	l := newNode(t, server.URL)
 	chain := slices.Repeat([]Check{check(l, "user", "80/h", "ann")}, maxChain)
 	server.Pause()
 	passed := make(chan int)

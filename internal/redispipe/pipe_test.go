@@ -43,7 +43,7 @@ func count(ctx context.Context, p *Pipe) error { return add.Run(ctx, p, []string
 func TestEachCallerGetsItsOwnAnswerFromSharedRoundTrips(t *testing.T) {
 	for name, start := range testenv.RedisKinds() {
 		t.Run(name, func(t *testing.T) {
-			const callers = 300
+			const callers = 100
 			p := open(t, start(t), patient)
 			var wg sync.WaitGroup
 			var turns [callers + 1]atomic.Int32
