@@ -16,6 +16,7 @@ import (
 
 	"stockgate/internal/testenv"
 	"stockgate/stockd/client"
+	"stockgate/stockd/ledger"
 	"stockgate/stockd/stock"
 	"stockgate/stockd/wire"
 )
@@ -117,7 +118,7 @@ func TestACrowdSharesBatchesAndBadRequestsFailAlone(t *testing.T) {
 
 func TestAStuckSKUHoldsUpNobodyElseInItsBatch(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t)
+	f := fixtureWith(t, ledger.Options{MaxWait: testenv.Patience})
 	f.stockUp("stuck", 1)
 	f.stockUp("free", 1)
 	tx := must(testenv.OpenDB(t, f.dsn).Begin())(t)
@@ -234,6 +235,7 @@ func BenchmarkReserve(b *testing.B) {
 					}
 				}
 			})
+			b.ReportMetric(float64(b.N)/float64(f.books.Stats().Batches), "ops/commit")
 		})
 	}
 }

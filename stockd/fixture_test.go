@@ -38,7 +38,9 @@ type fixture struct {
 	logs   *observer.ObservedLogs
 }
 
-func newFixture(tb testing.TB) *fixture {
+func newFixture(tb testing.TB) *fixture { return fixtureWith(tb, ledger.Options{}) }
+
+func fixtureWith(tb testing.TB, options ledger.Options) *fixture {
 	tb.Helper()
 	dsn, redis := testenv.MySQL(tb), testenv.Redis(tb)
 	core, logs := observer.New(zap.InfoLevel)
@@ -49,7 +51,8 @@ func newFixture(tb testing.TB) *fixture {
 	pipe := must(redispipe.New(redisClient, redispipe.Options{Log: log, Timeout: testenv.Patience}))(f)
 	stockView := view.New(pipe, redisClient)
 	f.db = must(mysql.Open(tb.Context(), dsn))(f)
-	f.books = ledger.New(f.db, ledger.Options{View: stockView, Locks: lock.New(pipe, log), Log: log, Events: true})
+	options.View, options.Locks, options.Log = stockView, lock.New(pipe, log), log
+	f.books = ledger.New(f.db, options)
 	f.Daemon = New(Options{Ledger: f.books, View: stockView, Redis: redisClient, Token: adminToken, ServiceToken: serviceToken, Log: log})
 	f.server = httptest.NewServer(f.Handler())
 	tb.Cleanup(func() {

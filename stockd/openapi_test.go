@@ -14,6 +14,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers/legacy"
 
+	"stockgate/stockd/ledger"
 	"stockgate/stockd/stock"
 	"stockgate/stockd/wire"
 )
@@ -115,7 +116,7 @@ func (t tour) expect(call, body string, status int, fields ...string) answer {
 
 func TestEveryCallWorksAsDescribed(t *testing.T) {
 	t.Parallel()
-	api := tour{newFixture(t), loadSpec(t), map[string]bool{}}
+	api := tour{fixtureWith(t, ledger.Options{Events: true}), loadSpec(t), map[string]bool{}}
 	api.skus()
 	api.reservations()
 	api.gatewayCalls()

@@ -26,6 +26,16 @@ func (f *fixture) claim(r stock.Request) stock.ClaimStatus {
 	return must(f.view.Claim(f.Context(), stock.Claim{ID: r.ID, Buyer: r.Buyer, Items: r.Items}))(f).Status
 }
 
+// importLive creates SKUs that may queue, because those always count as live.
+func (f *fixture) importLive(count int) []string {
+	f.Helper()
+	updates := make([]stock.SKUUpdate, count)
+	for i := range updates {
+		updates[i] = stock.SKUUpdate{SKU: strconv.Itoa(i), Total: new(int64(1)), Mode: new(stock.Fallback)}
+	}
+	return skuNames(must(f.client.PutSKUs(f.Context(), updates, false))(f))
+}
+
 func TestThePassHealsTheViewAndSaysSo(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
@@ -54,11 +64,7 @@ func TestThePassHealsTheViewAndSaysSo(t *testing.T) {
 func TestAPassTakesABoundedShareOfManySKUs(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	updates := make([]stock.SKUUpdate, 4*skusPerPass)
-	for i := range updates {
-		updates[i] = stock.SKUUpdate{SKU: strconv.Itoa(i), Total: new(int64(1)), Mode: new(stock.Fallback)}
-	}
-	names := skuNames(must(f.client.PutSKUs(t.Context(), updates, false))(t))
+	names := f.importLive(4 * skusPerPass)
 	inView := func() int { return len(must(f.view.Levels(t.Context(), names))(t)) }
 	testenv.Eventually(t, "the import's publish", func() bool { return inView() == len(names) })
 	f.redis.Client().FlushAll(t.Context())
@@ -155,4 +161,19 @@ func TestTheAuditFindsAStaleOrAbsentRedis(t *testing.T) {
 	f.expect("GET /v1/audit", "", 200, "differences.#=0")
 	f.redis.Stop()
 	f.expect("GET /v1/audit", "", 200, "skus=1", "differences.0.count=redis reachable")
+}
+
+// BenchmarkPass is the work of one pass, with every SKU live.
+func BenchmarkPass(b *testing.B) {
+	for _, count := range []int{10, 100_000} {
+		b.Run(strconv.Itoa(count)+" SKUs", func(b *testing.B) {
+			f := newFixture(b)
+			f.importLive(count)
+			f.view.TakeRecent(count)
+			var lap []string
+			for b.Loop() {
+				lap = must(f.pass(b.Context(), lap))(b)
+			}
+		})
+	}
 }
