@@ -32,14 +32,14 @@ func (c *Client) Reserve(ctx context.Context, request stock.Request) (stock.Resu
 
 // Change applies an action to a reservation.
 func (c *Client) Change(ctx context.Context, change stock.Change) (stock.Result, error) {
+	if !stock.ValidID(change.ID) {
+		return stock.Result{Refusal: stock.NoSuchReservation()}, nil
+	}
 	return c.submit(ctx, change.Check(), wire.Operation{Change: &change})
 }
 
 // submit keeps a malformed operation out of the batch, where it would fail its neighbours.
 func (c *Client) submit(ctx context.Context, malformed *stock.Refusal, op wire.Operation) (stock.Result, error) {
-	if malformed == nil && op.Change != nil && len(op.Change.ID) > stock.MaxIDBytes {
-		malformed = stock.Refuse(stock.NotFound, "no reservation has this id")
-	}
 	if malformed != nil {
 		return stock.Result{Refusal: malformed}, nil
 	}
