@@ -21,7 +21,7 @@ const maxFileBytes = 256 << 10
 // GatewayKeys are the top-level keys that only the gateway reads.
 var GatewayKeys = []string{
 	"listen", "upstream", "tls", "trusted_proxies", "sidecar", "identity", "waiting_rooms",
-	"routes", "cart", "shadow", "settle", "bots", "limits", "availability", "guests", "cors_origins",
+	"routes", "cart", "shadow", "settle", "bots", "limits", "availability", "cors_origins",
 }
 
 // File is a pointer to a struct that embeds Common with the tag `yaml:",inline"`.

@@ -1,0 +1,124 @@
+package app_test
+
+import (
+	"encoding/base64"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"stockgate/internal/app"
+	"stockgate/internal/config"
+)
+
+// load reads a config from text, with a value for each variable in it.
+func load(t *testing.T, text string) error {
+	t.Helper()
+	for _, name := range regexp.MustCompile(`\$\{(\w+)\}`).FindAllStringSubmatch(text, -1) {
+		t.Setenv(name[1], exampleValue(name[1]))
+	}
+	path := filepath.Join(t.TempDir(), "sale.yaml")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, err := app.Load(path)
+	return err
+}
+
+func exampleValue(name string) string {
+	secret := base64.StdEncoding.EncodeToString([]byte("a value that is long enough for " + name))
+	if strings.Contains(name, "WEBHOOK") {
+		return "whsec_" + secret
+	}
+	return secret
+}
+
+func read(t *testing.T, patterns ...string) map[string]string {
+	t.Helper()
+	texts := map[string]string{}
+	for _, pattern := range patterns {
+		paths, _ := filepath.Glob(filepath.Join("..", "..", pattern))
+		if len(paths) == 0 {
+			t.Fatalf("no file matches %s", pattern)
+		}
+		for _, path := range paths {
+			text, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			texts[filepath.Base(path)] = string(text)
+		}
+	}
+	return texts
+}
+
+func TestEveryConfigThatUsersAreShownLoads(t *testing.T) {
+	configs := read(t, "configs/*.yaml")
+	wholeConfig := regexp.MustCompile("(?s)```yaml\n(listen:.*?)```")
+	for name, page := range read(t, "README*.md", "docs/*.md") {
+		for i, block := range wholeConfig.FindAllStringSubmatch(page, -1) {
+			configs[fmt.Sprint(name, " ", i)] = block[1]
+		}
+	}
+	for name, text := range configs {
+		t.Run(name, func(t *testing.T) {
+			if err := load(t, text); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}
+
+func TestAMistakeIsNamedWithItsLineValueAndFix(t *testing.T) {
+	const route = "listen: 127.0.0.1:8080\nroutes:\n  - name: buy\n    match: POST /buy/{id}\n    "
+	for text, parts := range map[string][]string{
+		"routes: []": {"listen", "is missing", "127.0.0.1:8080"},
+		route + "limits:\n      - {by: users, rate: 5/s}":            {":6: routes[0].limits[0].by", `"users"`, "use user, device"},
+		route + "limits: [{by: ip, rate: 5 per second}]":             {":5: routes[0].limits[0].rate", `"5 per second"`, "5/10s"},
+		route + "limits: [{by: ip, rate: 5/s, burst: 0}]":            {":5: routes[0].limits[0].burst", "got 0", "leave it out"},
+		route + "limits: [{by: ip, rate: 5/s}, {by: ip, rate: 5/s}]": {":5: routes[0].limits[1]", "5/s", "remove one"},
+		route + "limit: []": {":5: routes[0].limit", "did you mean limits"},
+		route + "reserve: {sku: 'path:id', then: answer}":                      {":5: routes[0].reserve.then", `"answer"`, "must be respond"},
+		route + "reserve: {sku: 'path:sku', then: respond}":                    {":5: routes[0].reserve.sku", "sku"},
+		route + "reserve: {sku: 'path:id', then: forward}":                     {":5: routes[0].reserve", "outcome"},
+		route + "refusals: [{codes: [soldout], body: '{}'}]":                   {":5: routes[0].refusals[0].codes[0]", `"soldout"`, "sold_out"},
+		route + `refusals: [{body: '{"error": {{.Message}}}'}]`:                {":5: routes[0].refusals[0].body", "not JSON", "in quotes"},
+		route + "refusals: [{body: '{{.Text}}'}]":                              {":5: routes[0].refusals[0].body", "Text", ".Message"},
+		route + "shadow: true\n  - {name: buy, match: /other}":                 {":6: routes[1].name", `"buy"`, "its own name"},
+		route + "shadow: true\nidentity: {user: {header: X-User}}":             {":6: identity", "X-User", "trusted_proxies"},
+		route + "shadow: true\ncors_origins: [https://shop.example/]":          {":6: cors_origins[0]", "https://shop.example/", "no path"},
+		route + "reserve: {sku: 'path:id', then: respond}\nredis: redis://r:1": {":6: redis", "add mysql or stockd"},
+	} {
+		err := load(t, text)
+		for _, part := range append(parts, "sale.yaml") {
+			if err == nil || !strings.Contains(err.Error(), part) {
+				t.Errorf("%s\ngave %v, which lacks %q", text, err, part)
+			}
+		}
+	}
+}
+
+func TestStockdIgnoresTheGatewaysKeys(t *testing.T) {
+	common := keysOf(reflect.TypeFor[config.Common]())
+	for _, key := range keysOf(reflect.TypeFor[app.Config]()) {
+		if slices.Contains(common, key) == slices.Contains(config.GatewayKeys, key) {
+			t.Errorf("%s must be either read or ignored by stockd", key)
+		}
+	}
+}
+
+func keysOf(config reflect.Type) []string {
+	var keys []string
+	for field := range config.Fields() {
+		if tag := field.Tag.Get("yaml"); tag == ",inline" {
+			keys = append(keys, keysOf(field.Type)...)
+		} else if tag != "" && tag != "-" {
+			keys = append(keys, tag)
+		}
+	}
+	return keys
+}
