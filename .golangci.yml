@@ -37,6 +37,7 @@ linters:
           allow:
             - stockgate/gateway
             - stockgate/limiter
+            - stockgate/lua
             - stockgate/stockd/stock
             - stockgate/internal/setting
             - stockgate/internal/sign

@@ -76,6 +76,7 @@ type call struct {
 	result   result          // how it ended, unless refused
 	purchase Purchase
 	cart     cartVisit
+	next     nextStep
 
 	lines   []extract.Line
 	checks  []limiter.Check
@@ -124,6 +125,7 @@ func (g *Gateway) begin(in Input, response *fasthttp.Response) *call {
 	c.route, c.dry, c.explaining, c.verified = c.rules.unrouted, false, false, false
 	c.wanted, c.limited, c.result, c.purchase = c.wanted[:0], limiter.Verdict{}, passed, Purchase{}
 	c.cart.reset()
+	c.next.reset()
 	c.request.Reset(in.Request)
 	c.request.NoBody, c.forwardAuth = in.NoBody, in.ForwardAuth
 	return c

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
 	"stockgate/gateway/identity"
@@ -40,6 +41,7 @@ type View interface {
 // Deps are what a gateway keeps across reloads.
 type Deps struct {
 	Limiter *limiter.Limiter
+	Redis   redis.Scripter
 	// Ledger, View and Queue may be nil when no route reserves.
 	Ledger   Ledger
 	View     View

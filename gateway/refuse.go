@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"bytes"
 	"net/http"
 	"strconv"
 	"time"
@@ -10,8 +9,20 @@ import (
 	"github.com/valyala/fasthttp"
 	"go.uber.org/zap"
 
+	"stockgate/gateway/page"
 	"stockgate/stockd/stock"
 )
+
+// nextStep is what a refused client can do about it.
+type nextStep struct {
+	url []byte
+	// members are more JSON for the problem, each with a comma before it.
+	members []byte
+	// page is what a browser is shown in place of the plain refusal.
+	page func(*call) ([]byte, error)
+}
+
+func (n *nextStep) reset() { n.url, n.members, n.page = n.url[:0], n.members[:0], nil }
 
 // refuse writes a refusal: in the route's own words, as a page for a
 // browser, or as problem+json.
@@ -29,7 +40,7 @@ func (c *call) refuse(refusal *stock.Refusal) {
 	}
 
 	if template := c.templateFor(refusal.Code); template != nil {
-		body, err := template.render(refusal, words, seconds(wait))
+		body, err := c.render(template, refusal, words, seconds(wait))
 		if err == nil {
 			status := template.statusFor(words)
 			if c.forwardAuth && status < http.StatusMultipleChoices {
@@ -42,8 +53,15 @@ func (c *call) refuse(refusal *stock.Refusal) {
 		c.deps.Log.Error("a refusal template failed", zap.String("route", c.route.name), zap.Error(err))
 	}
 	c.answer(words.status, "application/problem+json", words.audience)
-	c.scratch = appendProblem(c.scratch[:0], refusal, words)
+	c.scratch = appendProblem(c.scratch[:0], refusal, words, &c.next)
 	c.response.SetBody(c.scratch)
+}
+
+func (c *call) render(template *refusalTemplate, refusal *stock.Refusal, words *wording, retryAfter int) ([]byte, error) {
+	if template == &refusalPage && c.next.page != nil {
+		return c.next.page(c)
+	}
+	return template.render(refusal, words, retryAfter, string(c.next.url))
 }
 
 func (c *call) templateFor(code stock.Code) *refusalTemplate {
@@ -52,15 +70,14 @@ func (c *call) templateFor(code stock.Code) *refusalTemplate {
 			return &c.route.refusals[i]
 		}
 	}
-	// Browsers lead with HTML when they navigate; scripts and apps do not.
-	if bytes.HasPrefix(c.header().Peek(fasthttp.HeaderAccept), []byte("text/html")) {
+	if page.Wanted(c.header()) {
 		return &refusalPage
 	}
 	return nil
 }
 
 // appendProblem avoids reflection: in a storm, this is most of our work.
-func appendProblem(body []byte, refusal *stock.Refusal, words *wording) []byte {
+func appendProblem(body []byte, refusal *stock.Refusal, words *wording, next *nextStep) []byte {
 	body = strconv.AppendInt(append(body, `{"status":`...), int64(words.status), 10)
 	body = gjson.AppendJSONString(append(body, `,"code":`...), string(refusal.Code))
 	body = gjson.AppendJSONString(append(body, `,"title":`...), words.title)
@@ -70,7 +87,10 @@ func appendProblem(body []byte, refusal *stock.Refusal, words *wording) []byte {
 	if refusal.SKU != "" {
 		body = gjson.AppendJSONString(append(body, `,"sku":`...), refusal.SKU)
 	}
-	return append(body, "}\n"...)
+	if len(next.url) > 0 {
+		body = gjson.AppendJSONString(append(body, `,"next":`...), string(next.url))
+	}
+	return append(append(body, next.members...), "}\n"...)
 }
 
 // describeLimit writes the IETF RateLimit headers for the limit that refused.

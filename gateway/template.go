@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"stockgate/gateway/page"
 	"stockgate/internal/setting"
 	"stockgate/stockd/stock"
 )
@@ -23,7 +24,7 @@ import (
 var refusalHTML string
 
 var refusalPage = refusalTemplate{
-	contentType: "text/html; charset=utf-8",
+	contentType: page.ContentType,
 	body:        template.Must(template.New("page").Parse(refusalHTML)),
 	escape:      html.EscapeString,
 }
@@ -39,8 +40,8 @@ type refusalTemplate struct {
 
 // refusalFields are what a template can show. The texts are already escaped.
 type refusalFields struct {
-	Code, Message, Detail, SKU string
-	Status, RetryAfter         int
+	Code, Message, Detail, SKU, Next string
+	Status, RetryAfter               int
 }
 
 func compileRefusal(from RefusalConfig) (refusalTemplate, error) {
@@ -68,9 +69,9 @@ func compileRefusal(from RefusalConfig) (refusalTemplate, error) {
 	if t.body, err = template.New("body").Parse(from.Body); err != nil {
 		return t, setting.Errorf("body", "%v; write fields as {{.Message}}", err)
 	}
-	sample, err := t.render(refusalOf(stock.SoldOut), wordings[stock.SoldOut], 1)
+	sample, err := t.render(refusalOf(stock.SoldOut), wordings[stock.SoldOut], 1, "")
 	if err != nil {
-		return t, setting.Errorf("body", "%v; the fields are .Code, .Message, .Detail, .SKU, .Status and .RetryAfter", err)
+		return t, setting.Errorf("body", "%v; the fields are .Code, .Message, .Detail, .SKU, .Next, .Status and .RetryAfter", err)
 	}
 	if isJSON && !json.Valid(sample) {
 		return t, setting.Errorf("body", `gives %q, which is not JSON; put text fields in quotes, as in "{{.Message}}", or set type`, sample)
@@ -89,13 +90,14 @@ func (t *refusalTemplate) covers(code stock.Code) bool {
 
 func (t *refusalTemplate) statusFor(words *wording) int { return cmp.Or(t.status, words.status) }
 
-func (t *refusalTemplate) render(refusal *stock.Refusal, words *wording, retryAfter int) ([]byte, error) {
+func (t *refusalTemplate) render(refusal *stock.Refusal, words *wording, retryAfter int, next string) ([]byte, error) {
 	var body bytes.Buffer
 	err := t.body.Execute(&body, &refusalFields{
 		Code:       t.escape(string(refusal.Code)),
 		Message:    t.escape(words.title),
 		Detail:     t.escape(refusal.Detail),
 		SKU:        t.escape(refusal.SKU),
+		Next:       t.escape(next),
 		Status:     words.status,
 		RetryAfter: retryAfter,
 	})

@@ -70,7 +70,7 @@ func (a *App) openNode(ctx context.Context) (err error) {
 }
 
 func (a *App) openGateway(context.Context) (err error) {
-	deps := gateway.Deps{Limiter: limiter.New(a.Node.Pipe, a.log), Secret: []byte(a.config.Secret), Webhooks: a.receiveWebhook, Log: a.log}
+	deps := gateway.Deps{Limiter: limiter.New(a.Node.Pipe, a.log), Redis: a.Node.Pipe, Secret: []byte(a.config.Secret), Webhooks: a.receiveWebhook, Log: a.log}
 	if a.Node.Ledger != nil {
 		deps.Ledger, deps.View = a.Node.Ledger, a.Node.View
 		deps.Queue = queue.New(a.Node.Pipe, a.Node.View, a.Node.Ledger)
