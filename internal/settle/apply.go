@@ -15,53 +15,54 @@ import (
 // changed between the reading and the writing.
 const maxRaces = 3
 
-// settle brings the ledger into line with one statement. It returns the
-// reservation as it was found, and whether to try again later.
-func (s *Settler) settle(ctx context.Context, rules *rules, o *order) (r *stock.Reservation, wait bool, err error) {
+// settle brings the ledger into line with one statement. It reports whether to
+// try again later.
+func (s *Settler) settle(ctx context.Context, rules *rules, o *order) (wait bool, err error) {
 	if !o.named() || o.status == unmapped {
 		s.stats.ignored.Add(1)
-		return nil, false, nil
+		return false, nil
 	}
 	for try := 1; ; try++ {
-		if r, err = s.match(ctx, o); err != nil {
-			return nil, false, err
+		r, err := s.match(ctx, o)
+		if err != nil {
+			return false, err
 		}
 		if r == nil {
 			s.stats.unmatched.Add(1)
 			// The order's id reaches the ledger only with the checkout's answer.
-			return nil, o.id != "" && o.reservation == "" && !o.outsideSale(), nil
+			return o.id != "" && o.reservation == "" && !o.outsideSale(), nil
 		}
 		p := rules.plan(o, r, time.Now())
-		if p.doubt && o.askedAt.IsZero() {
-			if told, err := s.askInstead(ctx, rules, o, r); told || err != nil {
-				return r, false, err
+		if p.doubt {
+			if found, err := s.askInstead(ctx, rules, o, r); found.own != nil || err != nil {
+				return found.wait, err
 			}
 		}
 		refusal, err := s.change(ctx, p.changes...)
 		if err != nil || refusal == nil {
-			return r, p.wait, err
+			return p.wait, err
 		}
 		if try == maxRaces {
 			s.Log.Warn("the ledger refuses what the shop says of an order",
 				zap.String("reservation", r.ID), zap.Stringer("status", o.status), zap.Error(refusal))
-			return r, false, nil
+			return false, nil
 		}
 	}
 }
 
 // askInstead lets the shop's present word replace a webhook that contradicts
-// the ledger, and reports whether the shop gave one.
-func (s *Settler) askInstead(ctx context.Context, rules *rules, o *order, r *stock.Reservation) (bool, error) {
+// the ledger.
+func (s *Settler) askInstead(ctx context.Context, rules *rules, o *order, r *stock.Reservation) (finding, error) {
 	found, err := s.resolve(ctx, rules, r)
 	if err != nil && !errors.Is(err, errNoLookup) {
-		return false, err
+		return found, err
 	}
 	told := found.own != nil
 	if told && found.own.status != o.status || !told && o.status == cancelled {
 		s.Log.Warn("a webhook is taken to be stale; if it is not, the order needs a person",
 			zap.String("reservation", r.ID), zap.Stringer("webhook_says", o.status), zap.String("ledger_has", string(r.State)))
 	}
-	return told, nil
+	return found, nil
 }
 
 // change makes changes in turn, and returns the first refusal. A refused

@@ -67,6 +67,8 @@ type finding struct {
 	own *order
 	// none means that the shop has said that there is no order.
 	none bool
+	// wait means that the order could not be settled yet.
+	wait bool
 }
 
 func keysOf(r *stock.Reservation) values {
@@ -128,15 +130,14 @@ func (s *Settler) search(ctx context.Context, rules *rules, p page, r *stock.Res
 var liveliness = map[status]int{cancelled: 1, refunded: 2, unplaced: 3, unmapped: 4, ordered: 5, paid: 6}
 
 func (rs *rules) atAnotherTime(o *order, r *stock.Reservation) bool {
-	return !o.created.IsZero() && (o.created.Before(r.CreatedAt.Add(-clockSkew)) ||
-		r.Attempt.ID != "" && o.created.After(r.Attempt.Deadline.Add(rs.patience+clockSkew)))
+	return o.predates(r) || r.Attempt.ID != "" && o.created.After(r.Attempt.Deadline.Add(rs.patience+clockSkew))
 }
 
 // resolve looks a reservation's order up, and settles it if there is one.
 func (s *Settler) resolve(ctx context.Context, rules *rules, r *stock.Reservation) (finding, error) {
 	found, err := s.lookUp(ctx, rules, r)
 	if found.own != nil {
-		_, _, err = s.settle(ctx, rules, found.own)
+		found.wait, err = s.settle(ctx, rules, found.own)
 	}
 	return found, err
 }

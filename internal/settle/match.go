@@ -50,6 +50,11 @@ func (s *Settler) matchReservation(ctx context.Context, o *order) (*stock.Reserv
 	return &r, nil
 }
 
+// predates reports whether the order is certainly older than the reservation.
+func (o *order) predates(r *stock.Reservation) bool {
+	return !o.created.IsZero() && o.created.Before(r.CreatedAt.Add(-clockSkew))
+}
+
 // The pick functions take reservations newest first, and return an index or -1.
 
 func pickBound(o *order, list []stock.Reservation) int {
@@ -68,7 +73,7 @@ func pickOfCart(o *order, list []stock.Reservation) int {
 	if i := pickBound(o, list); i >= 0 {
 		return i
 	}
-	if newest := list[0]; newest.OrderID != "" || newest.State == stock.Released && o.outsideSale() {
+	if newest := &list[0]; newest.OrderID != "" || o.predates(newest) || newest.State == stock.Released && o.outsideSale() {
 		return -1
 	}
 	return 0
@@ -83,7 +88,7 @@ func pickOfBuyer(o *order, list []stock.Reservation) int {
 	live, released := -1, -1
 	for i, r := range list {
 		switch {
-		case r.OrderID != "" || !slices.Equal(r.Items, o.items) || r.CreatedAt.After(o.created.Add(clockSkew)):
+		case r.OrderID != "" || !slices.Equal(r.Items, o.items) || o.predates(&r):
 		case r.State == stock.Released:
 			if released < 0 && o.status == paid {
 				released = i

@@ -86,7 +86,8 @@ func planLateCancel(o *order, r *stock.Reservation) plan {
 		return plan{wait: o.early}
 	}
 	if !o.askedAt.After(r.UpdatedAt) {
-		return plan{doubt: true}
+		// The payment may be newer than this.
+		return plan{doubt: o.askedAt.IsZero(), wait: !o.askedAt.IsZero()}
 	}
 	var p plan
 	if binds(o, r) {

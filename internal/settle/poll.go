@@ -74,7 +74,7 @@ func (p *poller) readChanges(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()
 		return each(orders, ledgerCalls, func(o *order) error {
-			_, _, err := p.settle(ctx, p.rules, o)
+			_, err := p.settle(ctx, p.rules, o)
 			return err
 		})
 	})

@@ -84,7 +84,7 @@ func (s *Settler) retry(ctx context.Context, by time.Time) {
 	defer cancel()
 	_ = each(s.waiting.take(by), ledgerCalls, func(entry *waiter) error {
 		inTime := time.Now().Before(entry.until)
-		if _, wait, err := s.settle(ctx, s.rules.Load(), &entry.order); err != nil || wait && inTime {
+		if wait, err := s.settle(ctx, s.rules.Load(), &entry.order); err != nil || wait && inTime {
 			s.waiting.put(*entry)
 		}
 		return nil

@@ -58,7 +58,7 @@ func (s *Settler) Receive(name string, header *fasthttp.RequestHeader, body []by
 	ctx, cancel := context.WithTimeout(context.Background(), webhookTimeout)
 	defer cancel()
 	err = each(orders, ledgerCalls, func(o *order) error {
-		_, wait, err := s.settle(ctx, rules, o)
+		wait, err := s.settle(ctx, rules, o)
 		if err != nil || !wait {
 			return err
 		}
