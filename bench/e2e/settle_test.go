@@ -154,7 +154,9 @@ func TestWebhooks(t *testing.T) {
 		}
 	})
 	t.Run("a refund of 3 in 10, sent twice, returns 3", func(t *testing.T) {
-		gate.PutSKU("ten", `{"total": 10, "per_buyer": 10}`)
+		for _, node := range []*rig.Node{gate, other} { // in force at once only where it is put
+			node.PutSKU("ten", `{"total": 10, "per_buyer": 10}`)
+		}
 		id := order(t, gate, "sku=ten&qty=10", "ann")
 		tell(t, id, "paid")
 		for range 2 {
