@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 
 	"github.com/valyala/fasthttp"
 
@@ -23,6 +24,9 @@ type ticket struct {
 	// Head is the client's request without its body, for a verifying lookup.
 	Head []byte
 }
+
+// deadlineHeader is the Unix time after which a purchase must not be sent.
+const deadlineHeader = "Stockgate-Deadline"
 
 // maxReport is the most that a plugin sends of a body, with room for its head and the ticket.
 const maxReport = extract.MaxBody + 128<<10
@@ -44,6 +48,7 @@ func (s *Sidecar) decide(ctx *fasthttp.RequestCtx, tooLarge bool) {
 	}
 	if verdict := s.judge(ctx, gateway.Input{}); verdict.Action == gateway.Forward {
 		payload, _ := json.Marshal(ticket{Purchase: verdict.Purchase, Head: ctx.Request.Header.Header()})
+		ctx.Response.Header.Set(deadlineHeader, strconv.FormatInt(verdict.Purchase.Attempt.Deadline.Unix(), 10))
 		ctx.Response.SetBodyRaw(s.tickets.Seal(nil, payload))
 	}
 }

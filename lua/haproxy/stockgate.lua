@@ -1,0 +1,149 @@
+-- Stockgate's plugin for HAProxy. It sends each request to the sidecar, carries
+-- out the verdict, and reports what the shop answered.
+-- configs/sidecar/haproxy.cfg shows the rules that call it.
+--
+-- It sets these variables:
+--   txn.stockgate_verdict  "pass" or "forward"; unset when the sidecar did not answer
+--   txn.stockgate_cookie   a Set-Cookie value for the client
+
+-- The config waits for this much of a body. What is shorter is therefore whole.
+local MAX_BODY = 65536
+local TIMEOUT_SECONDS = 35
+local REPORT_TRIES = 8
+
+-- These headers belong to one connection, or the plugin writes them itself.
+local not_copied = {
+  ["connection"] = true, ["content-length"] = true, ["transfer-encoding"] = true, ["expect"] = true,
+  ["x-forwarded-method"] = true, ["x-forwarded-uri"] = true, ["stockgate-sidecar"] = true,
+}
+
+local function each_header(head)
+  return head:gmatch("([^:\r\n]+): ?([^\r\n]*)\r\n")
+end
+
+local function header_lines(head)
+  local lines = {}
+  for name, value in each_header(head) do
+    if not not_copied[name:lower()] then
+      lines[#lines + 1] = name .. ": " .. value .. "\r\n"
+    end
+  end
+  return table.concat(lines)
+end
+
+-- call returns nil unless the sidecar itself has answered.
+local function call(address, path, lines, body)
+  local socket = core.tcp()
+  socket:settimeout(TIMEOUT_SECONDS)
+  local text = socket:connect(address)
+    and socket:send("POST " .. path .. " HTTP/1.1\r\n" .. lines .. "Connection: close\r\nContent-Length: " .. #body .. "\r\n\r\n" .. body)
+    and socket:receive("*a")
+  socket:close()
+  local status, head, rest = (text or ""):match("^%S+ (%d+)[^\n]*\n(.-\r\n)\r\n(.*)$")
+  if not status then
+    return nil
+  end
+  local answer = { status = tonumber(status), head = head, headers = {}, body = rest }
+  for name, value in each_header(head) do
+    answer.headers[name:lower()] = value
+  end
+  local whole = #rest == (tonumber(answer.headers["content-length"]) or 0)
+  return whole and answer.headers["stockgate-sidecar"] and answer or nil
+end
+
+local function deliver(purchase, what, text)
+  local answer = call(purchase.sidecar, "/report/" .. what, "Host: stockgate\r\n", purchase.ticket .. "\n" .. text)
+  if answer and answer.status ~= 204 then
+    core.Warning("stockgate: the sidecar refused a report: " .. answer.body)
+  end
+  return answer
+end
+
+-- A report can be repeated, so it waits out a restart of the sidecar.
+local function deliver_later(purchase, what, text)
+  core.register_task(function()
+    for try = 1, REPORT_TRIES do
+      if deliver(purchase, what, text) then
+        return
+      end
+      core.msleep(125 << try)
+    end
+    core.Warning("stockgate: a purchase's outcome was not reported; its units stay held")
+  end)
+end
+
+-- whole_body returns nil for a body that is too large, or that broke off.
+local function whole_body(body, declared)
+  body = body or ""
+  return #body < MAX_BODY and #body >= (declared or 0) and body or nil
+end
+
+local function respond(txn, answer)
+  local reply = txn:reply({ status = answer.status, body = answer.body })
+  for name, value in each_header(header_lines(answer.head)) do
+    reply:add_header(name, value)
+  end
+  txn:done(reply)
+end
+
+-- The sidecar sees the client's Stockgate-* headers, as a webhook's signature is one.
+local function decide(txn, sidecar)
+  local head = txn.f:req_hdrs()
+  for name in each_header(head) do
+    if name:lower():find("^stockgate[-_.]") then
+      txn.http:req_del_header(name)
+    end
+  end
+  local body = whole_body(txn.f:req_body(), txn.f:req_body_size())
+  local lines = header_lines(head)
+    .. "X-Forwarded-Method: " .. txn.f:method() .. "\r\nX-Forwarded-Uri: " .. (txn.f:pathq() or txn.f:url()) .. "\r\n"
+
+  local answer = call(sidecar, body and "/decide" or "/decide/large", lines, body or "")
+  if not answer then
+    return
+  end
+  local verdict = answer.headers["stockgate-verdict"]
+  if not verdict then
+    return respond(txn, answer)
+  end
+  if verdict == "forward" then
+    local purchase = { sidecar = sidecar, ticket = answer.body }
+    if core.now().sec >= tonumber(answer.headers["stockgate-deadline"]) then
+      return deliver_later(purchase, "unsent", "")
+    end
+    txn:set_priv(purchase)
+  end
+  if (answer.headers["stockgate-reservation"] or "") ~= "" then
+    txn.http:req_set_header("Stockgate-Reservation", answer.headers["stockgate-reservation"])
+  end
+  if answer.headers["set-cookie"] then
+    txn:set_var("txn.stockgate_cookie", answer.headers["set-cookie"])
+  end
+  txn:set_var("txn.stockgate_verdict", verdict)
+end
+
+-- report goes before the buyer is answered, so that their next click sees it.
+local function report(txn)
+  local purchase = txn:get_priv()
+  local body = whole_body(txn.f:res_body(), txn.f:res_body_size())
+  local what = body and "answered" or "cut"
+  local text = "HTTP/1.1 " .. txn.f:status() .. " \r\n" .. header_lines(txn.f:res_hdrs()) .. "\r\n" .. (body or "")
+  purchase.reported = true
+  if not deliver(purchase, what, text) then
+    deliver_later(purchase, what, text)
+  end
+end
+
+-- finish covers the answers that are HAProxy's own. Of those, only a 503 proves
+-- that the shop got nothing: no connection was made.
+local function finish(txn)
+  local purchase = txn:get_priv()
+  if not purchase.reported then
+    deliver_later(purchase, txn.f:status() == 503 and "unsent" or "unanswered", "")
+  end
+  return true
+end
+
+core.register_action("stockgate_decide", { "http-req" }, decide, 1)
+core.register_action("stockgate_report", { "http-res" }, report)
+core.register_fetches("stockgate_finish", finish)
