@@ -20,6 +20,9 @@ type wanted struct {
 func (c *call) readItems() *stock.Refusal {
 	var err error
 	if c.lines, err = c.route.reserve.items.Lines(&c.request, c.lines[:0]); err != nil {
+		if c.forwardAuth && c.route.reserve.respond && errors.Is(err, extract.ErrNoBody) {
+			return notRelayable // Sent again, it will have its body.
+		}
 		return unreadable(err)
 	}
 	return c.keepSaleItems(c.lines, c.route.reserve.textIDs)

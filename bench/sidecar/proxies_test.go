@@ -165,8 +165,7 @@ func (s scene) ownAnswers() {
 	}
 	status := s.url + expect(s.T, "a queued hold", hold("queued"), "202").Field("status_url")
 	testenv.Eventually(s, "the queued hold", func() bool { return rig.Send(http.MethodGet, status, "", bearer("ann")).Field("state") == "held" })
-	expect(s.T, "a preflight", rig.Send(http.MethodOptions, s.url+"/api/orders?sku=own", "", "Origin: https://shop.example", "Access-Control-Request-Method: POST"), "204")
-	if seen := len(s.shop.visits("/api/holds")) + len(s.shop.visits(".stockgate")) + len(s.shop.visits("sku=own")); seen > 0 {
+	if seen := len(s.shop.visits("/api/holds")) + len(s.shop.visits(".stockgate")); seen > 0 {
 		s.Errorf("the shop saw %d requests that were Stockgate's to answer", seen)
 	}
 	for _, path := range []string{"/.stockgate/../report/unsent", "/.stockgate/%2e%2e/%2e%2e/limit", "/limit"} {

@@ -4,12 +4,11 @@
 # paths below. Everything else gets 500, or 502 where Stockgate would have answered.
 http:
   routers:
-    # What Stockgate answers itself: its own paths, your routes with
-    # `then: respond`, and preflights of purchases.
+    # What Stockgate answers itself: its own paths, and your routes with `then: respond`.
     stockgate-answers:
       entryPoints: [buyers]
       priority: 4
-      rule: PathPrefix(`/.stockgate/`) || Path(`/api/holds`) || (Method(`OPTIONS`) && Path(`/api/orders`))
+      rule: PathPrefix(`/.stockgate/`) || Path(`/api/holds`)
       middlewares: [clear-identity, under-serve]
       service: stockgate
     purchases:
