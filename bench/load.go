@@ -26,6 +26,8 @@ type load struct {
 	// want lists the statuses that are right.
 	want []int
 	cpus string
+	// headers are further lines, each with its CRLF. In body, %d is the user's number.
+	headers, body string
 }
 
 // answers is what came back from a load.
@@ -51,7 +53,7 @@ func (l load) start(s *session, url string, duration time.Duration) *testenv.Pro
 	script := rig.WriteFile(s, s.TempDir(), "load.lua", loadScript)
 	return rig.StartOn(s, l.cpus, testenv.Tool(s, "wrk"), "--threads", "1", "--connections", strconv.Itoa(l.connections),
 		"--duration", strconv.Itoa(int(duration.Seconds())), "--timeout", "60", "--script", script,
-		url+l.path, "--", l.method, strconv.Itoa(l.users), prefix)
+		url+l.path, "--", l.method, strconv.Itoa(l.users), prefix, l.headers, l.body)
 }
 
 // send runs the load to its end.

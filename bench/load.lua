@@ -1,19 +1,26 @@
--- wrk's script. Arguments: the method, the number of users, and a prefix for their names.
+-- wrk's script. Arguments: the method, the number of users, a prefix for their names,
+-- further header lines, and a body.
 -- With 0 users, every request comes from a new one. Each user has a device.
 -- It ends by printing one line of JSON.
 
-local template, prefix
+local template, prefix, body
 local prepared, users, sent = {}, 0, 0
 statuses = {}
 
 local function from(user)
-  return string.format(template, prefix, user, prefix, user)
+  local head = string.format(template, prefix, user, prefix, user)
+  if not body then
+    return head .. "\r\n"
+  end
+  local text = string.format(body, user)
+  return head .. "Content-Length: " .. #text .. "\r\n\r\n" .. text
 end
 
 function init(args)
   users, prefix = tonumber(args[2]), args[3]
   template = args[1] .. " " .. wrk.path .. " HTTP/1.1\r\nHost: shop.test\r\nX-User: u%s-%d\r\nX-Device: d%s-%d\r\n"
-    .. (args[1] == "POST" and "Content-Length: 0\r\n\r\n" or "\r\n")
+    .. args[4]
+  body = args[1] == "POST" and args[5]
   for user = 1, users do
     prepared[user] = from(user)
   end

@@ -32,6 +32,9 @@ var rows = []row{
 	strategies,
 	expiry,
 	stored,
+	sidecarCheck,
+	limiterCall,
+	behindProxies,
 }
 
 // A plan says how long and how large a run is.

@@ -101,7 +101,7 @@ func TestEnvoysDocumentedRequests(t *testing.T) {
 	_, prefix, _ := strings.Cut(rig.SidecarFile(t, "envoy.yaml"), "path_prefix: ")
 	prefix, _, _ = strings.Cut(prefix, "\n")
 	ask := func(target, body string, headers ...string) rig.Answer {
-		return rig.Send(http.MethodPost, s.url+prefix+target, body, append(headers, "X-Envoy-Expected-Rq-Timeout-Ms: 8000", "X-Forwarded-For: 203.0.113.1")...)
+		return rig.Send(http.MethodPost, s.url+prefix+target, body, append(headers, "X-Envoy-Expected-Rq-Timeout-Ms: 20000", "X-Forwarded-For: 203.0.113.1")...)
 	}
 
 	if got := expect(t, "a purchase", ask("/api/orders?sku=a", "", bearer("ann")), "200"); got.Header.Get("Stockgate-Reservation") == "" || len(got.Body) > 0 {
@@ -262,8 +262,8 @@ func TestConfigs(t *testing.T) {
 		sidecar + forward + ", settle: api}}]":                                    "needs a verified user",
 		sidecar + user + forward + ", settle: soon}}]":                            "must be api, webhook or poll",
 		sidecar + user + forward + ", settle: api}, settle: poll}]":               "keep one",
-		sidecar + user + forward + ", settle: webhook}}]":                         "settle.webhooks",
-		sidecar + user + forward + "}, settle: poll}]":                            "settle.poll",
+		sidecar + user + forward + ", settle: webhook}}]":                         "top-level settle key has none",
+		sidecar + user + forward + "}, settle: poll}]":                            "top-level settle key has none",
 		sidecar + route + "settle: api}]":                                         "reserves nothing",
 		sidecar + route + "cart: edit, settle: api}]":                             "cannot put a cart behind forward-auth",
 		sidecar + "limits: {sms: {rate: often}}":                                  "limits.sms.rate",

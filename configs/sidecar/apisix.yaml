@@ -42,7 +42,7 @@ routes:
         upstream_headers: [Stockgate-Reservation]
         client_headers: &relayed [Content-Type, Cache-Control, Retry-After, RateLimit, RateLimit-Policy, Allow, Set-Cookie,
           Access-Control-Allow-Origin, Access-Control-Allow-Credentials, Access-Control-Expose-Headers]
-        timeout: 8000
+        timeout: 20000
         keepalive_pool: 256
         status_on_error: 503
 
@@ -63,7 +63,7 @@ routes:
         request_headers: *seen
         upstream_headers: [Stockgate-Reservation]
         client_headers: *relayed
-        timeout: 8000
+        timeout: 20000
         keepalive_pool: 256
         status_on_error: 503
 #END

@@ -56,7 +56,7 @@ static_resources:
                       allowed_headers: &all
                         patterns: [{safe_regex: {regex: ".+"}}]
                       http_service: &sidecar
-                        server_uri: {uri: "http://127.0.0.1:8082", cluster: stockgate, timeout: 8s}
+                        server_uri: {uri: "http://127.0.0.1:8082", cluster: stockgate, timeout: 20s}
                         path_prefix: /check
                         authorization_response:
                           allowed_upstream_headers: {patterns: [{exact: stockgate-reservation}]}
@@ -77,7 +77,7 @@ static_resources:
         cluster_name: shop
         endpoints: [{lb_endpoints: [{endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 3000}}}}]}]
     - name: stockgate
-      connect_timeout: 1s
+      connect_timeout: 5s
       load_assignment:
         cluster_name: stockgate
         endpoints: [{lb_endpoints: [{endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 8082}}}}]}]

@@ -75,4 +75,4 @@ http:
 
   serversTransports:
     stockgate:
-      forwardingTimeouts: {dialTimeout: 1s, responseHeaderTimeout: 8s, idleConnTimeout: 60s}
+      forwardingTimeouts: {dialTimeout: 5s, responseHeaderTimeout: 20s, idleConnTimeout: 60s}

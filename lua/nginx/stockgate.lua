@@ -9,7 +9,7 @@
 local stockgate = {}
 
 local MAX_BODY = 1024 * 1024 -- the most that the sidecar reads
-local CONNECT_MS, PAGE_MS, PURCHASE_MS = 1000, 2000, 30000
+local CONNECT_MS, PAGE_MS, PURCHASE_MS = 5000, 8000, 30000
 local IDLE_MS, POOL_SIZE = 60000, 256
 local REPORT_TRIES = 8
 
