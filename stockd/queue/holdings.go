@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -98,14 +99,15 @@ func (d *Drainer) mirrorHoldings(ctx context.Context) (time.Duration, error) {
 // has then really lost their units, and was not drained in between.
 func (d *Drainer) copyAllHoldings(ctx context.Context, terms stock.Terms) error {
 	copied := map[string]string{}
-	fields := d.redis.HScan(ctx, holdingsKey(groupOf(terms)), 0, "", perScan).Iterator()
-	for fields.Next(ctx) {
-		buyer := fields.Val()
-		fields.Next(ctx)
-		copied[buyer] = fields.Val()
-	}
-	if err := fields.Err(); err != nil {
-		return fmt.Errorf("read holdings from Redis: %w", err)
+	for cursor, more := uint64(0), true; more; more = cursor != 0 {
+		fields, next, err := d.redis.HScan(ctx, holdingsKey(groupOf(terms)), cursor, "", perScan).Result()
+		if err != nil {
+			return fmt.Errorf("read holdings from Redis: %w", err)
+		}
+		for pair := range slices.Chunk(fields, 2) {
+			copied[pair[0]] = pair[1]
+		}
+		cursor = next
 	}
 	holdings, err := d.ledger.Holdings(ctx, terms.SKU)
 	if err != nil {
