@@ -13,6 +13,8 @@ type batch struct {
 	ledger *Ledger
 	lane   *lane
 	jobs   []*job
+	// lockFirst locks stock and holdings as it reads them, whatever the strategy.
+	lockFirst bool
 	// strategies has the SKUs whose rows are read without a lock.
 	strategies map[string]stock.Strategy
 
@@ -149,10 +151,14 @@ func (b *batch) loadHoldings() error {
 	for _, holder := range holders {
 		byKey[holderKey(holder)] = holder
 	}
+	query := "SELECT holder, units FROM holdings" + b.Primary + " WHERE holder IN " + list
+	if b.lockFirst {
+		query += b.ForUpdate
+	}
 	var key string
 	var units int64
 	return queryIn(b.session, scan(func() { b.book.Holdings[byKey[key]] = stock.Holding{Units: units} }, &key, &units),
-		"SELECT holder, units FROM holdings"+b.Primary+" WHERE holder IN "+list, slices.Sorted(maps.Keys(byKey)))
+		query, slices.Sorted(maps.Keys(byKey)))
 }
 
 // loadRepeats reads the records that requests may repeat: by id, by key or

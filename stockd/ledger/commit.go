@@ -31,8 +31,8 @@ func (l *Ledger) settle(from *lane, jobs []*job) {
 		}
 		// After an uncertain commit, the lock waits for that transaction to end.
 		lockFirst := try >= optimisticTries || slices.ContainsFunc(jobs, func(j *job) bool { return j.uncertain })
-		b := &batch{ledger: l, lane: from, jobs: jobs}
-		err := b.run(lockFirst)
+		b := &batch{ledger: l, lane: from, jobs: jobs, lockFirst: lockFirst}
+		err := b.run()
 		l.queues.learn(b.rows)
 		if err == nil {
 			l.committed(b)
@@ -83,9 +83,9 @@ func (l *Ledger) committed(b *batch) {
 }
 
 // run decides the batch in one transaction.
-func (b *batch) run(lockFirst bool) error {
+func (b *batch) run() error {
 	l := b.ledger
-	if !lockFirst {
+	if !b.lockFirst {
 		b.strategies = l.queues.strategies(b.lane.skus)
 	}
 	for _, sku := range b.lane.skus {
