@@ -15,6 +15,8 @@ type batch struct {
 	jobs   []*job
 	// lockFirst locks stock and holdings as it reads them, whatever the strategy.
 	lockFirst bool
+	// guessing skips the reads that hints can answer.
+	guessing bool
 	// strategies has the SKUs whose rows are read without a lock.
 	strategies map[string]stock.Strategy
 
@@ -42,17 +44,14 @@ func (b *batch) load() error {
 		return err
 	}
 	b.book.Now, b.book.KeepEvents = b.ledger.now(), b.ledger.options.Events
-	records := scanRecords(func(r *stock.Record, revision int64) {
-		if _, known := b.stored[r.ID]; !known {
-			before := *r
-			before.Lines = slices.Clone(r.Lines)
-			b.stored[r.ID] = storedRecord{before, revision}
-			b.book.Add(r)
-		}
-	})
+	records := scanRecords(b.add)
 	var changed []string
 	for _, j := range b.jobs {
-		if j.request == nil {
+		if j.guessed = b.guessing && j.recalled != nil; j.guessed {
+			r := j.recalled.Record
+			r.Lines = slices.Clone(r.Lines)
+			b.add(&r, j.recalled.revision)
+		} else if j.request == nil {
 			changed = append(changed, j.id)
 		}
 	}
@@ -63,6 +62,15 @@ func (b *batch) load() error {
 		return err
 	}
 	return b.loadRepeats(records)
+}
+
+func (b *batch) add(r *stock.Record, revision int64) {
+	if _, known := b.stored[r.ID]; !known {
+		before := *r
+		before.Lines = slices.Clone(r.Lines)
+		b.stored[r.ID] = storedRecord{before, revision}
+		b.book.Add(r)
+	}
 }
 
 // loadStock guards the stock rows, each in its own way. It waits only for the
@@ -133,8 +141,12 @@ func (b *batch) loadHoldings() error {
 	for _, j := range b.jobs {
 		switch {
 		case j.request != nil:
+			first := len(holders)
 			for _, sku := range j.skus {
 				holders = b.book.AppendHolders(holders, sku, j.request.Buyer, j.request.Caps)
+			}
+			if j.guessed = b.ledger.hints.meet(holders[first:]) && b.guessing && !j.request.DryRun; j.guessed {
+				holders = holders[:first]
 			}
 		case j.change != nil && j.change.Action == stock.Release:
 			releasing[j.id] = true
@@ -170,7 +182,7 @@ func (b *batch) loadRepeats(records scanner) error {
 	stages := amongStages(stageHeld)
 	for _, j := range b.jobs {
 		request := j.request
-		if request == nil {
+		if request == nil || j.guessed {
 			continue
 		}
 		ids = append(ids, j.id)
@@ -195,7 +207,7 @@ func (b *batch) loadRepeats(records scanner) error {
 	return b.loadRecords(records, ids)
 }
 
-func (b *batch) decide() {
+func (b *batch) decide() error {
 	for _, j := range b.jobs {
 		switch {
 		case j.request != nil:
@@ -207,6 +219,23 @@ func (b *batch) decide() {
 			j.acted = r != nil && j.chore(b.book, r)
 		}
 	}
+	if slices.ContainsFunc(b.jobs, b.unproven) {
+		return errUnproven
+	}
+	return nil
+}
+
+// unproven reports whether a job was decided on a guess that no write will test.
+func (b *batch) unproven(j *job) bool {
+	if !j.guessed {
+		return false
+	}
+	r := b.book.Changed[j.id]
+	if r == nil || j.result.Refusal != nil {
+		return true
+	}
+	// A holder whose units did not rise overall is written with no ceiling.
+	return j.request != nil && !b.book.Rises(r)
 }
 
 // levels are the SKUs as the batch has left them. A dry run publishes nothing.

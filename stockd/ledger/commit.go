@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -31,18 +32,25 @@ func (l *Ledger) settle(from *lane, jobs []*job) {
 		}
 		// After an uncertain commit, the lock waits for that transaction to end.
 		lockFirst := try >= optimisticTries || slices.ContainsFunc(jobs, func(j *job) bool { return j.uncertain })
-		b := &batch{ledger: l, lane: from, jobs: jobs, lockFirst: lockFirst}
+		b := &batch{ledger: l, lane: from, jobs: jobs, lockFirst: lockFirst, guessing: try == 0 && !lockFirst && l.hints.trusted()}
 		err := b.run()
 		l.queues.learn(b.rows)
 		if err == nil {
 			l.committed(b)
 			return
 		}
+		if errors.Is(err, errUnproven) {
+			l.hints.failed()
+			continue
+		}
 		fault, uncertain := l.classify(err)
 		for _, j := range jobs {
 			j.uncertain = j.uncertain || uncertain
 		}
 		if fault == Conflict {
+			if b.guessing {
+				l.hints.failed()
+			}
 			if conflicts++; conflicts >= maxConflicts {
 				fault, err = Rejected, fmt.Errorf("%w: %w", stock.ErrBusy, err)
 			}
@@ -75,6 +83,7 @@ func (l *Ledger) committed(b *batch) {
 	l.counts.batches.Add(1)
 	l.counts.decided.Add(int64(len(b.jobs)))
 	l.counts.reserved.Add(b.made)
+	l.hints.remember(b)
 	l.finish(b.jobs, b.levels())
 	if len(b.moved) > 0 {
 		l.queues.markLocked(b.locked)
@@ -100,7 +109,9 @@ func (b *batch) run() error {
 		if err := b.load(); err != nil {
 			return err
 		}
-		b.decide()
+		if err := b.decide(); err != nil {
+			return err
+		}
 		return b.store()
 	})
 }

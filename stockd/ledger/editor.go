@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	aliasTable = newTable("aliases", "name, sku")
+	aliasTable = newTable("aliases", "name, sku", nil)
 	errDryRun  = errors.New("dry run")
 )
 

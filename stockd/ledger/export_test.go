@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"errors"
+	"time"
 
 	"stockgate/stockd/stock"
 )
@@ -15,7 +16,7 @@ func (l *Ledger) Together(ctx context.Context, requests []stock.Request, changes
 		jobs = append(jobs, requestJob(request))
 	}
 	for _, change := range changes {
-		jobs = append(jobs, changeJob(change))
+		jobs = append(jobs, l.changeJob(change))
 	}
 	err := l.await(context.WithoutCancel(ctx), jobs, l.options.MaxWait)
 	results, errs := make([]stock.Result, len(jobs)), make([]error, len(jobs))
@@ -23,6 +24,15 @@ func (l *Ledger) Together(ctx context.Context, requests []stock.Request, changes
 		results[i], errs[i] = j.result, errors.Join(err, j.err)
 	}
 	return results, errs
+}
+
+// Forget makes the ledger guess as one that has just started would: that every
+// buyer is new. It still remembers records, which may be stale.
+func (l *Ledger) Forget() {
+	l.hints.mu.Lock()
+	defer l.hints.mu.Unlock()
+	clear(l.hints.seen)
+	l.hints.wrongAt = time.Time{}
 }
 
 // Exec runs a statement behind the ledger's back.

@@ -23,6 +23,10 @@ type job struct {
 	skus []string
 	// waitsFor are the SKUs whose rows this job has found locked.
 	waitsFor []string
+	// recalled is the record as this process last wrote it.
+	recalled *storedRecord
+	// guessed means that the current try has skipped this job's reads.
+	guessed bool
 	// uncertain means that an earlier try may have committed.
 	uncertain bool
 
@@ -56,13 +60,14 @@ func requestJob(request stock.Request) *job {
 	return j
 }
 
-func changeJob(change stock.Change) *job {
+func (l *Ledger) changeJob(change stock.Change) *job {
 	j := &job{id: change.ID, change: &change}
 	j.result.Refusal = change.Check()
 	if j.result.Refusal == nil && !stock.ValidID(change.ID) {
 		j.result.Refusal = stock.NoSuchReservation()
 	}
 	change.Items = stock.Sum(change.Items)
+	l.hints.recall(j)
 	return j
 }
 

@@ -54,6 +54,7 @@ type Ledger struct {
 	queues     queues
 	publisher  publisher
 	holders    *holderCache
+	hints      *hints
 	counts     counts
 	cartWrites chan struct{}
 }
@@ -66,7 +67,7 @@ func New(db *DB, options Options) *Ledger {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	l := &Ledger{db: db, options: options, holders: newHolderCache(), cartWrites: make(chan struct{}, maxCartWrites)}
+	l := &Ledger{db: db, options: options, holders: newHolderCache(), hints: newHints(), cartWrites: make(chan struct{}, maxCartWrites)}
 	l.queues.lanes, l.queues.apart = map[string]*lane{}, map[string]apart{}
 	l.queues.sideTurns = make(chan struct{}, maxSideLanes)
 	l.publisher.view, l.publisher.log = options.View, options.Log
@@ -100,7 +101,7 @@ func (l *Ledger) Reserve(ctx context.Context, request stock.Request) (stock.Resu
 
 // Change orders, confirms, releases or refunds. It answers as Reserve does.
 func (l *Ledger) Change(ctx context.Context, change stock.Change) (stock.Result, error) {
-	return l.decide(ctx, changeJob(change))
+	return l.decide(ctx, l.changeJob(change))
 }
 
 func (l *Ledger) decide(ctx context.Context, j *job) (stock.Result, error) {

@@ -17,7 +17,7 @@ var lives = []func(*world){
 // rules do not depend on the strategy.
 var rules = []func(*world){
 	badInputChangesNothing, textIsKeptExactly, soldPurchaseRepeatsForAWhile, cartFindsItsReservation,
-	unpaidCapFreesOnPayment, dryRunChangesNothing, releaseAndConfirmInOneBatch, largestCartFits,
+	unpaidCapFreesOnPayment, dryRunChangesNothing, releaseAndConfirmInOneBatch, largestCartFits, wrongGuessesAreCaught,
 }
 
 func cartIsAllOrNothing(w *world) {
@@ -291,4 +291,36 @@ func largestCartFits(w *world) {
 	r := w.reserve(done, request)
 	w.change(done, stock.Change{ID: r.ID, Action: stock.Confirm, OrderID: request.Buyer})
 	w.change(done, stock.Change{ID: r.ID, Action: stock.Refund, RefundID: request.Buyer, Reason: request.Buyer, Items: r.Items})
+}
+
+func wrongGuessesAreCaught(w *world) {
+	w.put("A", 3, 1)
+	w.put("B", 9, 2)
+	first := keyed("k", ask("ann", "A"))
+	w.reserve(done, first)
+	unaware := func(want stock.Code, request stock.Request) {
+		w.Helper()
+		w.a.Forget()
+		w.reserve(want, request)
+	}
+	unaware(done, first)
+	unaware(replayed, ask("ann", "A"))
+	unaware(stock.BuyerLimit, keyed("other", ask("ann", "A")))
+	unaware(stock.KeyReused, keyed("k", ask("ann", "B")))
+
+	sent, answered := w.reserve(done, w.forwarded(ask("bob", "A"))), w.reserve(done, w.forwarded(ask("cy", "A")))
+	unaware(replayed, ask("ann", "A")) // sold out by now
+	w.act(done, stock.Confirm, sent.ID)
+	w.act(done, stock.Confirm, answered.ID)
+	w.a.Forget()
+	same(w, "a stale release", outcome(w.a.Change(w.ctx, stock.Change{ID: sent.ID, Action: stock.Release})), stock.WrongState)
+	w.a.Forget()
+	same(w, "a refund after a stale record", outcome(w.a.Change(w.ctx, stock.Change{ID: answered.ID, Action: stock.Refund})), done)
+
+	w.reserve(done, ask("dee", "B"))
+	failed := w.reserve(done, w.forwarded(keyed("k", ask("dee", "B"))))
+	w.a.Forget()
+	results, errs := w.a.Together(w.ctx, []stock.Request{ask("dee", "B")}, []stock.Change{{ID: failed.ID, Action: stock.Release}})
+	same(w, "a repeat beside a release", outcome(results[0], errs[0]), replayed)
+	w.counts("A", 0, 1, 2)
 }

@@ -137,6 +137,9 @@ func ledgerFollowsTheModel(w *world) {
 	must(w.a.PutSale(w.ctx, stock.SaleUpdate{Name: "pair", SKUs: &[]string{"A", "B"}, PerBuyer: new(int64(modelLimit))}))
 	for step := range 100 {
 		l := w.either(random.IntN(2))
+		if random.IntN(2) == 0 {
+			w.either(step).Forget()
+		}
 		switch roll := random.IntN(20); {
 		case roll < 8 || len(m.entries) == 0:
 			w.modelReserves(m, random, step)

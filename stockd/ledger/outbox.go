@@ -11,7 +11,8 @@ import (
 	"stockgate/stockd/stock"
 )
 
-var outboxTable = newTable("outbox", "id, status, due_at, failures, last_error, event")
+var outboxTable = newTable("outbox", "id, status, due_at, failures, last_error, event",
+	map[string]any{"status": eventReady, "failures": 0, "last_error": ""})
 
 // The statuses of an event in the outbox.
 const (

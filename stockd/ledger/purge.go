@@ -59,7 +59,7 @@ func (l *Ledger) erase(ctx context.Context, records []*stock.Record) (int64, err
 	var jobs []*job
 	for i, read := range records {
 		if !undelivered[lastEvents[i]] {
-			jobs = append(jobs, &job{id: read.ID, skus: skusIn(encodeLines(read.Lines)),
+			jobs = append(jobs, &job{id: read.ID, skus: skusOf(read),
 				chore: func(book *stock.Book, r *stock.Record) bool { return r.Events == read.Events && book.Erase(r) }})
 		}
 	}

@@ -16,7 +16,10 @@ import (
 const recordColumns = "id, revision, stage, due_at, sku_hash, owner_hash, repeat_hash, buyer, items, " +
 	"expires_at, created_at, updated_at, events, attempt_id, order_id, reason, details"
 
-var recordTable = newTable("reservations", recordColumns)
+var recordTable = newTable("reservations", recordColumns, map[string]any{
+	"revision": int64(1), "stage": int64(stageHeld), "repeat_hash": nil, "updated_at": nil, "events": int64(1),
+	"attempt_id": "", "order_id": "", "reason": "", "details": nil,
+})
 
 // stage is a reservation's state together with what it waits for, so that one
 // index serves every timer and every list.
@@ -116,17 +119,19 @@ func tagsOf(r *stock.Record) []int64 {
 
 func recordValues(r *stock.Record, revision int64) values {
 	stage, due := stageOf(r)
-	var repeat any
+	var repeat, updated, details any
+	if !r.UpdatedAt.Equal(r.CreatedAt) {
+		updated = r.UpdatedAt.UnixMicro()
+	}
 	if by := r.Repeat(); by != (stock.Repeat{}) {
 		repeat = repeatHash(by)
 	}
-	details := ""
 	if r.Key != "" || r.Cart != "" || r.Caps != nil || r.Refunds != nil {
 		details = encode(r.Details)
 	}
 	return values{
 		r.ID, revision, int64(stage), due.UnixMicro(), shortHash(bySKU, r.Lines[0].SKU), ownerHash(r.Buyer, r.Cart), repeat,
-		r.Buyer, encodeLines(r.Lines), r.ExpiresAt.UnixMicro(), r.CreatedAt.UnixMicro(), r.UpdatedAt.UnixMicro(),
+		r.Buyer, encodeLines(r.Lines), r.ExpiresAt.UnixMicro(), r.CreatedAt.UnixMicro(), updated,
 		r.Events, r.Attempt.ID, r.OrderID, r.Reason, details,
 	}
 }
@@ -138,13 +143,14 @@ func encode[T stock.Details | stock.Settings | stock.Offer | stock.Event](value 
 	return string(text)
 }
 
-const readColumns = "id, revision, stage, due_at, buyer, items, expires_at, created_at, updated_at, " +
+const readColumns = "id, revision, stage, due_at, buyer, items, expires_at, created_at, COALESCE(updated_at, created_at), " +
 	"events, attempt_id, order_id, reason, details"
 
 func scanRecords(use func(r *stock.Record, revision int64)) scanner {
 	var read stock.Record
 	var revision, at, due, expires, created, updated int64
-	var items, details string
+	var items string
+	var details []byte
 	return scanner{
 		fields: []any{
 			&read.ID, &revision, &at, &due, &read.Buyer, &items, &expires, &created, &updated,
@@ -157,8 +163,8 @@ func scanRecords(use func(r *stock.Record, revision int64)) scanner {
 			if stage(at) == stageAtShop {
 				r.Attempt.Deadline = fromMicros(due)
 			}
-			if r.Lines, err = decodeLines(items); err == nil && details != "" {
-				err = json.Unmarshal([]byte(details), &r.Details)
+			if r.Lines, err = decodeLines(items); err == nil && details != nil {
+				err = json.Unmarshal(details, &r.Details)
 			}
 			if err != nil {
 				return fmt.Errorf("read reservation %q: %w", r.ID, err)

@@ -11,7 +11,7 @@ import (
 
 const skuColumns = "name, version, total, available, held, sold, archived, joined, activity, edition, sale, settings"
 
-var skuTable = newTable("skus", skuColumns)
+var skuTable = newTable("skus", skuColumns, nil)
 
 // alwaysActive is the activity of a SKU that can queue. Its view must be in
 // Redis before the database goes away.

@@ -9,8 +9,8 @@ import (
 )
 
 var (
-	tagTable     = newTable("tags", "tag, id")
-	holdingTable = newTable("holdings", "holder, units, ceiling")
+	tagTable     = newTable("tags", "tag, id", nil)
+	holdingTable = newTable("holdings", "holder, units, ceiling", map[string]any{"units": int64(1), "ceiling": int64(1)})
 )
 
 // store writes what the rules decided. The stock goes first, so that a batch

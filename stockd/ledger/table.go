@@ -15,9 +15,14 @@ type values []any
 type table struct {
 	name    string
 	columns []string
+	// defaults repeats the schema's. MySQL spends more on parsing a value than
+	// on storing it, so a column that has its default in every row is left out.
+	defaults map[string]any
 }
 
-func newTable(name, columns string) table { return table{name, strings.Split(columns, ", ")} }
+func newTable(name, columns string, defaults map[string]any) table {
+	return table{name, strings.Split(columns, ", "), defaults}
+}
 
 // fitting returns how many of the rows go into the next statement.
 func fitting(rows []values, most int) int {
@@ -38,9 +43,22 @@ func fitting(rows []values, most int) int {
 func (t table) insert(s session, rows []values, ending string) error {
 	for len(rows) > 0 {
 		n := fitting(rows, maxRows)
-		query := "INSERT INTO " + t.name + " (" + strings.Join(t.columns, ",") + ") VALUES " +
-			repeated(marks(len(t.columns)), ",", n) + ending
-		if _, err := s.exec(query, slices.Concat(rows[:n]...)...); err != nil {
+		var names []string
+		var given []int
+		for column, name := range t.columns {
+			value, hasDefault := t.defaults[name]
+			if !hasDefault || slices.ContainsFunc(rows[:n], func(row values) bool { return row[column] != value }) {
+				names, given = append(names, name), append(given, column)
+			}
+		}
+		args := make([]any, 0, n*len(given))
+		for _, row := range rows[:n] {
+			for _, column := range given {
+				args = append(args, row[column])
+			}
+		}
+		query := "INSERT INTO " + t.name + " (" + strings.Join(names, ",") + ") VALUES " + repeated(marks(len(given)), ",", n) + ending
+		if _, err := s.exec(query, args...); err != nil {
 			return err
 		}
 		rows = rows[n:]

@@ -111,6 +111,21 @@ func (b *Book) HasUnits(buyer, sku string) bool {
 	return entry != nil && b.units(Holder{entry.Round, ByBuyer, buyer}) > 0
 }
 
+// Rises reports whether each holder of a record has more units than were read.
+func (b *Book) Rises(r *Record) bool {
+	for _, line := range r.Lines {
+		if b.Holdings[Holder{line.Round, ByBuyer, r.Buyer}].Change <= 0 {
+			return false
+		}
+		for _, limit := range r.Caps {
+			if b.Holdings[limit.holder(line.Round)].Change <= 0 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // count adds a record's units to every figure that they belong to, or with a
 // sign of -1 takes them out. Each change takes them out, edits the record and
 // adds them again, so the sums cannot drift.

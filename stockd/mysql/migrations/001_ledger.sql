@@ -50,8 +50,8 @@ CREATE TABLE IF NOT EXISTS additions (
 
 CREATE TABLE IF NOT EXISTS reservations (
   id          VARBINARY(64) NOT NULL PRIMARY KEY,
-  revision    INT NOT NULL,
-  stage       TINYINT NOT NULL, -- 1 held, 2 at the shop, 3 ordered, 4 needs a refund, 5 sold, 6 released
+  revision    INT NOT NULL DEFAULT 1,
+  stage       TINYINT NOT NULL DEFAULT 1, -- 1 held, 2 at the shop, 3 ordered, 4 needs a refund, 5 sold, 6 released
   due_at      BIGINT NOT NULL,  -- the expiry, the attempt's deadline, or when it finished
   sku_hash    INT NOT NULL,     -- of the first line's SKU
   owner_hash  INT NOT NULL,     -- of the cart, or else the buyer
@@ -60,12 +60,12 @@ CREATE TABLE IF NOT EXISTS reservations (
   items       BLOB NOT NULL,    -- a line each: SKU, sale, quantity, round, refunded, restocked
   expires_at  BIGINT NOT NULL,
   created_at  BIGINT NOT NULL,
-  updated_at  BIGINT NOT NULL,
-  events      INT NOT NULL,
-  attempt_id  VARBINARY(64) NOT NULL,
-  order_id    VARBINARY(255) NOT NULL,
-  reason      VARBINARY(255) NOT NULL,
-  details     LONGBLOB NOT NULL,
+  updated_at  BIGINT,           -- NULL until it changes
+  events      INT NOT NULL DEFAULT 1,
+  attempt_id  VARBINARY(64) NOT NULL DEFAULT '',
+  order_id    VARBINARY(255) NOT NULL DEFAULT '',
+  reason      VARBINARY(255) NOT NULL DEFAULT '',
+  details     LONGBLOB,         -- JSON: key, cart, caps and refunds
   UNIQUE KEY by_owner (owner_hash, repeat_hash),
   KEY by_stage (stage, due_at),
   KEY by_sku (sku_hash)
@@ -82,17 +82,17 @@ CREATE TABLE IF NOT EXISTS tags (
 -- figure that it expects, so the check fails if another has added meanwhile.
 CREATE TABLE IF NOT EXISTS holdings (
   holder  VARBINARY(280) NOT NULL PRIMARY KEY,
-  units   BIGINT NOT NULL,
-  ceiling BIGINT,
+  units   BIGINT NOT NULL DEFAULT 1,
+  ceiling BIGINT DEFAULT 1,
   CONSTRAINT nobody_added_meanwhile CHECK (units <= ceiling)
 ) ENGINE = InnoDB;
 
 CREATE TABLE IF NOT EXISTS outbox (
   id         VARBINARY(80) NOT NULL PRIMARY KEY,
-  status     TINYINT NOT NULL, -- 1 ready, 2 behind an earlier event, 3 dead
+  status     TINYINT NOT NULL DEFAULT 1, -- 1 ready, 2 behind an earlier event, 3 dead
   due_at     BIGINT NOT NULL,
-  failures   INT NOT NULL,
-  last_error VARBINARY(1024) NOT NULL,
+  failures   INT NOT NULL DEFAULT 0,
+  last_error VARBINARY(1024) NOT NULL DEFAULT '',
   event      MEDIUMBLOB NOT NULL,
   KEY by_status (status, due_at)
 ) ENGINE = InnoDB;

@@ -19,10 +19,10 @@ CREATE TABLE IF NOT EXISTS sales (name TEXT PRIMARY KEY, offer TEXT) STRICT, WIT
 CREATE TABLE IF NOT EXISTS additions (id TEXT PRIMARY KEY, sku TEXT, quantity INTEGER) STRICT, WITHOUT ROWID;
 
 CREATE TABLE IF NOT EXISTS reservations (
-  id TEXT PRIMARY KEY, revision INTEGER, stage INTEGER, due_at INTEGER,
+  id TEXT PRIMARY KEY, revision INTEGER DEFAULT 1, stage INTEGER DEFAULT 1, due_at INTEGER,
   sku_hash INTEGER, owner_hash INTEGER, repeat_hash INTEGER, buyer TEXT, items TEXT,
-  expires_at INTEGER, created_at INTEGER, updated_at INTEGER, events INTEGER,
-  attempt_id TEXT, order_id TEXT, reason TEXT, details TEXT
+  expires_at INTEGER, created_at INTEGER, updated_at INTEGER, events INTEGER DEFAULT 1,
+  attempt_id TEXT DEFAULT '', order_id TEXT DEFAULT '', reason TEXT DEFAULT '', details TEXT
 ) STRICT, WITHOUT ROWID;
 CREATE UNIQUE INDEX IF NOT EXISTS by_owner ON reservations (owner_hash, repeat_hash);
 CREATE INDEX IF NOT EXISTS by_stage ON reservations (stage, due_at);
@@ -31,12 +31,13 @@ CREATE INDEX IF NOT EXISTS by_sku ON reservations (sku_hash);
 CREATE TABLE IF NOT EXISTS tags (tag INTEGER, id TEXT, PRIMARY KEY (tag, id)) STRICT, WITHOUT ROWID;
 
 CREATE TABLE IF NOT EXISTS holdings (
-  holder TEXT PRIMARY KEY, units INTEGER, ceiling INTEGER,
+  holder TEXT PRIMARY KEY, units INTEGER DEFAULT 1, ceiling INTEGER DEFAULT 1,
   CONSTRAINT nobody_added_meanwhile CHECK (units <= ceiling)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE IF NOT EXISTS outbox (
-  id TEXT PRIMARY KEY, status INTEGER, due_at INTEGER, failures INTEGER, last_error TEXT, event TEXT
+  id TEXT PRIMARY KEY, status INTEGER DEFAULT 1, due_at INTEGER, failures INTEGER DEFAULT 0,
+  last_error TEXT DEFAULT '', event TEXT
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS by_status ON outbox (status, due_at);
 
