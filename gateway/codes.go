@@ -9,15 +9,16 @@ import (
 
 // The refusals that the gateway adds to the ledger's.
 const (
-	Unidentified     stock.Code = "unidentified"
-	MethodNotAllowed stock.Code = "method_not_allowed"
-	Untrusted        stock.Code = "untrusted"
-	Misdirected      stock.Code = "misdirected"
-	RateLimited      stock.Code = "rate_limited"
-	BadSignature     stock.Code = "bad_signature"
-	ShopFailed       stock.Code = "shop_failed"
-	ShopTimeout      stock.Code = "shop_timeout"
-	Lost             stock.Code = "lost"
+	Unidentified      stock.Code = "unidentified"
+	MethodNotAllowed  stock.Code = "method_not_allowed"
+	Untrusted         stock.Code = "untrusted"
+	Misdirected       stock.Code = "misdirected"
+	RateLimited       stock.Code = "rate_limited"
+	ChallengeRequired stock.Code = "challenge_required"
+	BadSignature      stock.Code = "bad_signature"
+	ShopFailed        stock.Code = "shop_failed"
+	ShopTimeout       stock.Code = "shop_timeout"
+	Lost              stock.Code = "lost"
 )
 
 // audience says who may read an answer from another origin.
@@ -60,6 +61,7 @@ var wordings = completed(map[stock.Code]*wording{
 	Untrusted:            {status: http.StatusForbidden, title: "This caller is not trusted."},
 	Misdirected:          {status: http.StatusMisdirectedRequest, title: "The proxy must send this request to Stockgate itself."},
 	RateLimited:          {status: http.StatusTooManyRequests, title: "Too many requests. Please wait a moment."},
+	ChallengeRequired:    {status: http.StatusForbidden, title: "Please pass a short check first."},
 	Lost:                 {status: http.StatusGone, title: "Your request was lost, and nothing is held for it. Please try again.", audience: personal},
 	BadSignature:         {status: http.StatusUnauthorized, title: "The webhook is not signed as it should be."},
 	ShopFailed:           {status: http.StatusBadGateway, title: "The shop did not answer."},

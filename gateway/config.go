@@ -19,6 +19,7 @@ type Config struct {
 	// Shadow decides and counts, but refuses and reserves nothing.
 	Shadow bool          `yaml:"shadow"`
 	Cart   *CartConfig   `yaml:"cart"`
+	Bots   BotsConfig    `yaml:"bots"`
 	Routes []RouteConfig `yaml:"routes"`
 	// Limits are the ones that applications ask about by name.
 	Limits map[string]RateConfig `yaml:"limits"`
@@ -33,6 +34,8 @@ type RouteConfig struct {
 	Reserve  *ReserveConfig  `yaml:"reserve"`
 	Cart     *StepConfig     `yaml:"cart"`
 	Refusals []RefusalConfig `yaml:"refusals"`
+	// Challenge is always or suspicious.
+	Challenge string `yaml:"challenge"`
 	// Settle is another place to write Reserve.Settle.
 	Settle string `yaml:"settle"`
 }

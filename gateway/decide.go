@@ -155,7 +155,7 @@ func (c *call) judge() *stock.Refusal {
 		if refusal := c.readItems(); refusal != nil || len(c.wanted) == 0 {
 			return refusal
 		}
-	} else if len(c.route.limits) == 0 {
+	} else if len(c.route.limits) == 0 && c.route.challenge == "" {
 		return nil
 	}
 	if refusal := c.admit(); refusal != nil || !reserves {
@@ -177,7 +177,13 @@ func (c *call) admit() *stock.Refusal {
 	if refusal := c.checkCarrier(); refusal != nil {
 		return refusal
 	}
+	if refusal := c.checkPass(); refusal != nil {
+		return refusal
+	}
 	if refusal := c.identify(); refusal != nil {
+		return refusal
+	}
+	if refusal := c.checkPass(); refusal != nil {
 		return refusal
 	}
 	return c.applyLimits()

@@ -15,9 +15,11 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
+	"stockgate/gateway/challenge"
 	"stockgate/gateway/identity"
 	"stockgate/gateway/proxy"
 	"stockgate/gateway/shelf"
+	"stockgate/gateway/strikes"
 	"stockgate/limiter"
 	"stockgate/stockd/stock"
 )
@@ -60,6 +62,8 @@ type Gateway struct {
 	reports  *reports
 	queueing *queueing
 	tally    tally
+	examiner *challenge.Examiner
+	suspects *strikes.Table
 
 	reloading sync.Mutex
 	rules     atomic.Pointer[rules]
@@ -72,6 +76,7 @@ type Gateway struct {
 func New(config *Config, deps Deps) (*Gateway, error) {
 	g := &Gateway{deps: deps, shelf: shelf.New(deps.Ledger, deps.Log)}
 	g.reports = newReports(deps.Log)
+	g.examiner, g.suspects = challenge.New(deps.Secret, deps.Redis), strikes.New()
 	g.queueing = newQueueing(deps)
 	if err := g.Reload(config); err != nil {
 		return nil, err

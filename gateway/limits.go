@@ -119,6 +119,7 @@ func (c *call) applyLimits() *stock.Refusal {
 		return refusalOf(stock.Busy)
 	default:
 		c.limited = verdict
+		c.suspect()
 		return refusalOf(RateLimited)
 	}
 }

@@ -28,6 +28,8 @@ func (c *call) serveOwn() (own bool, refusal *stock.Refusal) {
 	switch string(section) {
 	case "stock":
 		return true, c.serveAvailability(rest)
+	case "challenge":
+		return true, c.serveChallenge()
 	case "queue":
 		return true, c.serveTicket(rest)
 	case "webhooks":

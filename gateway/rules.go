@@ -28,13 +28,14 @@ type rules struct {
 
 // rule is one route.
 type rule struct {
-	index    int // in the table
-	name     string
-	shadow   bool
-	limits   []limit
-	reserve  *reserver
-	refusals []refusalTemplate
-	counts   *counts
+	index     int // in the table
+	name      string
+	shadow    bool
+	limits    []limit
+	challenge string
+	reserve   *reserver
+	refusals  []refusalTemplate
+	counts    *counts
 }
 
 // guarded reports whether a request must never get past the route unseen.
@@ -53,6 +54,9 @@ func compile(config *Config) (*rules, error) {
 	}
 	if err := checkIdentity(config); err != nil {
 		return nil, setting.Under("identity", err)
+	}
+	if err := checkBots(config); err != nil {
+		return nil, setting.Under("bots", err)
 	}
 	for i, origin := range config.CORSOrigins {
 		if parsed, err := url.Parse(origin); err != nil || parsed.Host == "" || origin != parsed.Scheme+"://"+parsed.Host {
@@ -91,10 +95,13 @@ func compileRoute(compiled *rules, from *RouteConfig) (*rule, error) {
 	if !routeName.MatchString(from.Name) {
 		return nil, setting.Errorf("name", "%q cannot name a route; use up to 64 letters, digits, dots, dashes and underscores, as in `name: buy`", from.Name)
 	}
-	r := &rule{index: len(compiled.routes), name: from.Name, shadow: compiled.config.Shadow || from.Shadow}
+	r := &rule{index: len(compiled.routes), name: from.Name, shadow: compiled.config.Shadow || from.Shadow, challenge: from.Challenge}
 	var err error
 	if r.limits, err = compileLimits(from.Limits); err != nil {
 		return nil, setting.Under("limits", err)
+	}
+	if err := checkChallenge(from.Challenge); err != nil {
+		return nil, err
 	}
 	if err := checkSettle(compiled.config, from); err != nil {
 		return nil, err

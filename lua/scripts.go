@@ -21,6 +21,7 @@ var (
 	Lock    = script("clock.lua", "lock.lua")
 	Admit   = script("clock.lua", "queue.lua", "admit.lua")
 	Settle  = script("clock.lua", "queue.lua", "settle.lua")
+	Spend   = script("spend.lua")
 	Ticket  = script("clock.lua", "ticket.lua")
 )
 

@@ -37,6 +37,7 @@ type Client struct {
 	viaProxy bool // the peer is a trusted proxy
 	guest    bool
 	buyer    []byte
+	issued   []byte // the Device that NewDevice names
 	scratch  []byte
 }
 

@@ -23,8 +23,6 @@ const (
 	idBytes, expiryBytes = 20, 4
 )
 
-var cookieAttributes = "; Path=/; Max-Age=" + strconv.Itoa(int(cookieLife.Seconds())) + "; HttpOnly; SameSite=Lax"
-
 // cookies issues and reads device cookies.
 type cookies struct {
 	rate    limiter.Limit
@@ -32,12 +30,14 @@ type cookies struct {
 	limiter *limiter.Limiter
 	// Each has its own allowance. A page's many requests often cannot keep the
 	// cookie, being cacheable, and must not use up a guest's means to buy.
-	toBrowse, toBuy *limiter.Rule
+	// Only solved challenges can use up the third.
+	toBrowse, toBuy, earned *limiter.Rule
 }
 
 func (k *cookies) connect(deps Deps) {
 	k.signer, k.limiter = sign.New(deps.Secret, "device"), deps.Limiter
 	k.toBrowse, k.toBuy = k.limiter.Rule("identity:browse", k.rate), k.limiter.Rule("identity:buy", k.rate)
+	k.earned = k.limiter.Rule("identity:earned", k.rate)
 }
 
 // claimed returns the id in the request's cookie, in c's scratch space.
@@ -61,26 +61,35 @@ func liveID(payload []byte) []byte {
 
 // issue gives c a device, which is also its buyer if it has come to buy.
 func (k *cookies) issue(req *extract.Request, c *Client, toBuy bool) error {
-	rule, now := k.toBrowse, time.Now()
-	if toBuy {
-		rule = k.toBuy
-	}
-	verdict := k.limiter.Allow(now, []limiter.Check{{Rule: rule, Key: c.Address}})
-	if !verdict.Allowed {
-		if toBuy {
-			return c.tooMany(verdict.RetryAfter)
-		}
+	if !toBuy {
+		_ = k.issueWithin(limiter.Check{Rule: k.toBrowse, Key: c.Address}, req, c) // It can browse without one.
 		return nil
 	}
+	err := k.issueWithin(limiter.Check{Rule: k.toBuy, Key: c.Address}, req, c)
+	if err == nil {
+		c.guest, c.buyer = true, append(c.buyer[:0], c.issued...)
+	}
+	return err
+}
+
+func (k *cookies) issueWithin(allowance limiter.Check, req *extract.Request, c *Client) error {
+	now := time.Now()
+	if verdict := k.limiter.Allow(now, []limiter.Check{allowance}); !verdict.Allowed {
+		return c.tooMany(verdict.RetryAfter)
+	}
 	id := rand.Text()[:idBytes]
-	c.NewDevice = CookieName + "=" + k.seal(id, now.Add(cookieLife)) + cookieAttributes
-	if isHTTPS(req.HTTP, c) {
-		c.NewDevice += "; Secure"
-	}
-	if toBuy {
-		c.guest, c.buyer = true, append(append(c.buyer[:0], devicePrefix...), id...)
-	}
+	c.issued = append(append(c.issued[:0], devicePrefix...), id...)
+	c.NewDevice = c.SetCookie(req.HTTP, CookieName, k.seal(id, now.Add(cookieLife)), cookieLife)
 	return nil
+}
+
+// SetCookie returns the Set-Cookie value for a cookie of Stockgate's own.
+func (c *Client) SetCookie(req *fasthttp.Request, name, value string, life time.Duration) string {
+	cookie := name + "=" + value + "; Path=/; Max-Age=" + strconv.Itoa(int(life.Seconds())) + "; HttpOnly; SameSite=Lax"
+	if isHTTPS(req, c) {
+		cookie += "; Secure"
+	}
+	return cookie
 }
 
 func (k *cookies) seal(id string, expires time.Time) string {

@@ -125,6 +125,29 @@ func (r *Resolver) Claimed(req *extract.Request, peer netip.Addr, c *Client) {
 // Verify follows Claimed, and leaves in c only what is true. Without needUser
 // it spares the cost of finding the user, and leaves none.
 func (r *Resolver) Verify(req *extract.Request, c *Client, needUser bool) error {
+	if err := r.verifyClaims(req, c, needUser); err != nil || !r.owesDevice(c) {
+		return err
+	}
+	return r.cookies.issue(req, c, needUser && r.guests && len(c.User) == 0)
+}
+
+// Enrol is Verify for a client who has solved a challenge. Unless it returns
+// ErrTooMany, Device is the one that the client's next request will have.
+func (r *Resolver) Enrol(req *extract.Request, c *Client) error {
+	_ = r.verifyClaims(req, c, true) // Whoever is not a known user shares their address's allowance.
+	if !r.owesDevice(c) {
+		return nil
+	}
+	err := r.cookies.issueWithin(limiter.Check{Rule: r.cookies.earned, Key: c.UserKey()}, req, c)
+	if err == nil {
+		c.Device = append(c.Device[:0], c.issued...)
+	}
+	return err
+}
+
+func (r *Resolver) owesDevice(c *Client) bool { return r.deviceHeader == "" && !c.hasDevice() }
+
+func (r *Resolver) verifyClaims(req *extract.Request, c *Client, needUser bool) error {
 	if r.deviceHeader == "" && c.hasDevice() {
 		c.setDevice(r.cookies.verify(req, c))
 	}
@@ -137,10 +160,7 @@ func (r *Resolver) Verify(req *extract.Request, c *Client, needUser bool) error 
 		}
 	}
 	c.nameBuyer(r.guests)
-	if r.deviceHeader != "" || c.hasDevice() {
-		return nil
-	}
-	return r.cookies.issue(req, c, needUser && r.guests && len(c.User) == 0)
+	return nil
 }
 
 // verifyUser asks every source, since the shop may prefer any of them.
