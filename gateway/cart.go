@@ -233,7 +233,7 @@ func (r *cartReader) keyOf(root gjson.Result) (string, error) {
 	for length := range len(r.key) {
 		switch found := r.key[:length+1].Select(root); {
 		case len(found) != 1:
-		case found[0].Type == gjson.Null:
+		case found[0].Raw == "null":
 			return "", nil
 		case length+1 == len(r.key) && found[0].Type != gjson.JSON && extract.Text(found[0]) != "":
 			return strings.Clone(extract.Text(found[0])), nil

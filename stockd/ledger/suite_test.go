@@ -32,7 +32,7 @@ func TestLedger(t *testing.T) {
 			for _, strategy := range strategies {
 				run(strategy, crowds, lives, []func(*world){ledgerFollowsTheModel})
 			}
-			run(stock.ForUpdate, rules, adminScenarios, eventScenarios, faults)
+			run(stock.ForUpdate, rules, cartScenarios, adminScenarios, eventScenarios, faults)
 			run(stock.RedisLock, []func(*world){withoutRedisNothingIsOversold})
 			if kind.name != "sqlite" {
 				run(stock.ForUpdate, serverFaults)
