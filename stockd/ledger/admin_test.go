@@ -1,6 +1,7 @@
 package ledger_test
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -53,7 +54,8 @@ func manySKUs(n int, total int64) []stock.SKUUpdate {
 func importIsAllOrNothing(w *world) {
 	updates := manySKUs(520, 0)
 	same(w, "a dry run", must(w.a.PutSKUs(w.ctx, updates, true))[519].Available, 519)
-	same(w, "the SKU at fault", w.tryUpdate(append(updates, stock.SKUUpdate{SKU: "no total"})...).(*stock.Refusal).SKU, "no total")
+	refusal, _ := errors.AsType[*stock.Refusal](w.tryUpdate(append(updates, stock.SKUUpdate{SKU: "no total"})...))
+	same(w, "the refusal", refusal, &stock.Refusal{Code: stock.BadRequest, Detail: "a new SKU needs a total", SKU: "no total"})
 	same(w, "a SKU twice", codeOf(w.tryUpdate(updates[0], updates[0])), stock.BadRequest)
 	same(w, "stored", len(must(w.a.SKUs(w.ctx))), 0)
 	w.ok(w.tryUpdate(updates...))

@@ -31,9 +31,9 @@ func newTrack(b *testing.B) track {
 // cpu is the time that the server has run for, from Linux's 10 ms ticks.
 func (t track) cpu() time.Duration {
 	fields := strings.Fields(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", t.server.PID())))))
-	var user, system time.Duration
+	var user, system int64
 	must(fmt.Sscan(fields[13]+" "+fields[14], &user, &system))
-	return (user + system) * 10 * time.Millisecond
+	return time.Duration(user+system) * 10 * time.Millisecond
 }
 
 // race has this many buyers share b.N purchases.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -198,7 +199,7 @@ func lockingStatementsUseThePrimaryKey(w *world) {
 
 func TestABadAddressNeverShowsThePassword(t *testing.T) {
 	for _, dsn := range []string{"app:hunter2@tcp(db", "app:hunter2@tcp(127.0.0.1:1)/", "app:a/hunter2%zz"} {
-		if _, err := mysql.Connect(dsn); err == nil || bytes.Contains([]byte(err.Error()), []byte("hunter2")) {
+		if _, err := mysql.Connect(dsn); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gave %v", dsn, err)
 		}
 	}

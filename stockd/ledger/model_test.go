@@ -171,9 +171,9 @@ func ledgerFollowsTheModel(w *world) {
 // The jobs of one batch name the same SKUs, so they share a lane and keep their order.
 func (w *world) modelReserves(m *model, random *rand.Rand, step int) {
 	skus := []string{"A", "B", "C", "A B", "B C"}[random.IntN(5)]
-	requests := make([]stock.Request, 1+random.IntN(4))
-	for i := range requests {
-		requests[i] = keyed([]string{"", "", "k1", "k2", stock.NewID()}[random.IntN(5)], ask(buyer(random.IntN(6)), skus))
+	var requests []stock.Request
+	for i := range 1 + random.IntN(4) {
+		requests = append(requests, keyed([]string{"", "", "k1", "k2", stock.NewID()}[random.IntN(5)], ask(buyer(random.IntN(6)), skus)))
 		requests[i].Items[0].Quantity += random.Int64N(2)
 	}
 	if len(m.entries) > 0 && random.IntN(3) == 0 {
