@@ -124,6 +124,9 @@ func (c *call) checkOut() *stock.Refusal {
 			return refusal
 		}
 	}
+	if refusal := c.awaitTurn(); refusal != nil {
+		return refusal
+	}
 	return c.reserve()
 }
 

@@ -15,6 +15,7 @@ const (
 	Misdirected       stock.Code = "misdirected"
 	RateLimited       stock.Code = "rate_limited"
 	ChallengeRequired stock.Code = "challenge_required"
+	Waiting           stock.Code = "waiting"
 	BadSignature      stock.Code = "bad_signature"
 	ShopFailed        stock.Code = "shop_failed"
 	ShopTimeout       stock.Code = "shop_timeout"
@@ -63,6 +64,7 @@ var wordings = completed(map[stock.Code]*wording{
 	RateLimited:          {status: http.StatusTooManyRequests, title: "Too many requests. Please wait a moment."},
 	ChallengeRequired:    {status: http.StatusForbidden, title: "Please pass a short check first."},
 	Lost:                 {status: http.StatusGone, title: "Your request was lost, and nothing is held for it. Please try again.", audience: personal},
+	Waiting:              {status: http.StatusForbidden, title: "You are in line. Please wait for your turn.", audience: personal},
 	BadSignature:         {status: http.StatusUnauthorized, title: "The webhook is not signed as it should be."},
 	ShopFailed:           {status: http.StatusBadGateway, title: "The shop did not answer."},
 	ShopTimeout:          {status: http.StatusGatewayTimeout, title: "The shop did not answer in time."},

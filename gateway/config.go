@@ -4,6 +4,7 @@ import (
 	"stockgate/gateway/extract"
 	"stockgate/gateway/identity"
 	"stockgate/gateway/proxy"
+	"stockgate/gateway/room"
 	"stockgate/gateway/route"
 )
 
@@ -21,6 +22,8 @@ type Config struct {
 	Cart   *CartConfig   `yaml:"cart"`
 	Bots   BotsConfig    `yaml:"bots"`
 	Routes []RouteConfig `yaml:"routes"`
+	// WaitingRooms are named by routes.
+	WaitingRooms map[string]room.Config `yaml:"waiting_rooms"`
 	// Limits are the ones that applications ask about by name.
 	Limits map[string]RateConfig `yaml:"limits"`
 }
@@ -36,6 +39,8 @@ type RouteConfig struct {
 	Refusals []RefusalConfig `yaml:"refusals"`
 	// Challenge is always or suspicious.
 	Challenge string `yaml:"challenge"`
+	// WaitingRoom makes buyers of that room's SKUs wait for their turn.
+	WaitingRoom string `yaml:"waiting_room"`
 	// Settle is another place to write Reserve.Settle.
 	Settle string `yaml:"settle"`
 }
@@ -91,7 +96,7 @@ func (c *Config) Reserves() bool {
 			return true
 		}
 	}
-	return c.Availability
+	return c.Availability || len(c.WaitingRooms) > 0
 }
 
 // upstream is the proxy's config, with the headers that a client must not be

@@ -76,6 +76,7 @@ type call struct {
 	result   result          // how it ended, unless refused
 	purchase Purchase
 	cart     cartVisit
+	waiting  roomVisit
 	next     nextStep
 
 	lines   []extract.Line
@@ -126,6 +127,7 @@ func (g *Gateway) begin(in Input, response *fasthttp.Response) *call {
 	c.wanted, c.limited, c.result, c.purchase = c.wanted[:0], limiter.Verdict{}, passed, Purchase{}
 	c.cart.reset()
 	c.next.reset()
+	c.waiting.turn = nil
 	c.request.Reset(in.Request)
 	c.request.NoBody, c.forwardAuth = in.NoBody, in.ForwardAuth
 	return c
@@ -155,7 +157,7 @@ func (c *call) judge() *stock.Refusal {
 		if refusal := c.readItems(); refusal != nil || len(c.wanted) == 0 {
 			return refusal
 		}
-	} else if len(c.route.limits) == 0 && c.route.challenge == "" {
+	} else if len(c.route.limits) == 0 && c.route.challenge == "" && c.route.room == nil {
 		return nil
 	}
 	if refusal := c.admit(); refusal != nil || !reserves {
@@ -164,14 +166,17 @@ func (c *call) judge() *stock.Refusal {
 	return c.reserve()
 }
 
-// admit finds out who the client is and applies the route's limits. What can
-// be refused from memory is refused first.
+// admit finds out who the client is, applies the route's limits and waits for
+// their turn. What can be refused from memory is refused first.
 func (c *call) admit() *stock.Refusal {
 	c.rules.identity.Claimed(&c.request, c.peer, &c.client)
 	if refusal := c.knownLimit(); refusal != nil {
 		return refusal
 	}
 	if refusal := c.knownStock(); refusal != nil {
+		return refusal
+	}
+	if refusal := c.knownPlace(); refusal != nil {
 		return refusal
 	}
 	if refusal := c.checkCarrier(); refusal != nil {
@@ -186,7 +191,10 @@ func (c *call) admit() *stock.Refusal {
 	if refusal := c.checkPass(); refusal != nil {
 		return refusal
 	}
-	return c.applyLimits()
+	if refusal := c.applyLimits(); refusal != nil {
+		return refusal
+	}
+	return c.awaitTurn()
 }
 
 // findRoute sets c.route, and reports whether there is anything to check.

@@ -115,6 +115,7 @@ func (g *Gateway) Reload(config *Config) error {
 	for name, named := range next.named {
 		named.bind(g.deps.Limiter, name)
 	}
+	g.connectRooms(next, before)
 	g.rules.Store(next)
 	before.closeUnless(next)
 	return nil
@@ -160,12 +161,21 @@ func (r *rules) closeUnless(kept *rules) {
 // Run keeps the gateway's memory of the stock current until ctx ends.
 func (g *Gateway) Run(ctx context.Context) {
 	if g.deps.Ledger != nil {
+		var rooms sync.WaitGroup
+		defer rooms.Wait()
+		rooms.Go(func() { g.advanceRooms(ctx) })
 		g.shelf.Run(ctx)
 	}
 }
 
 // Refresh puts a change to the stock in force here at once.
-func (g *Gateway) Refresh(ctx context.Context) error { return g.shelf.Refresh(ctx) }
+func (g *Gateway) Refresh(ctx context.Context) error {
+	err := g.shelf.Refresh(ctx)
+	for _, r := range g.rules.Load().rooms {
+		r.ReadStock()
+	}
+	return err
+}
 
 // Ready reports whether the gateway can tell sale items from other products.
 func (g *Gateway) Ready() bool { return !g.rules.Load().config.Reserves() || g.shelf.Ready() }

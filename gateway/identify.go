@@ -41,7 +41,7 @@ func identityHeaders(config *Config) []string {
 // identify replaces what the client claims with what can be verified.
 func (c *call) identify() *stock.Refusal {
 	// A cart needs a buyer only if it turns out to have sale items.
-	buys := c.route.guarded() && c.route.step() == noCart
+	buys := c.route.guarded() && c.route.step() == noCart || c.waits()
 	return c.verify(buys || c.route.limitsUsers(), buys)
 }
 

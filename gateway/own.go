@@ -32,6 +32,8 @@ func (c *call) serveOwn() (own bool, refusal *stock.Refusal) {
 		return true, c.serveChallenge()
 	case "queue":
 		return true, c.serveTicket(rest)
+	case "room":
+		return true, c.servePlace(rest)
 	case "webhooks":
 		return true, c.serveWebhook(rest)
 	default:

@@ -19,10 +19,10 @@ const (
 )
 
 // knownStock refuses from memory what is sold out or outside its window,
-// unless the client may have a reservation already.
+// unless the client may have a reservation already, or can wait for the start.
 func (c *call) knownStock() *stock.Refusal {
 	for _, w := range c.wanted {
-		if reading, refusal := c.shelf.Known(w.product, c.now, w.quantity); refusal != nil && !c.mayHold(reading) {
+		if reading, refusal := c.shelf.Known(w.product, c.now, w.quantity); refusal != nil && !c.mayHold(reading) && !c.waitsOut(refusal) {
 			return refusal
 		}
 	}

@@ -83,7 +83,10 @@ func (c *call) reserve() *stock.Refusal {
 	if c.purchases.Add(1) > maxPurchases {
 		return refusalOf(stock.Busy)
 	}
-	return c.reserveOrQueue(&request)
+	if refusal = c.reserveOrQueue(&request); refusal == nil {
+		c.useTurn()
+	}
+	return refusal
 }
 
 // reserveNow waits for the ledger's decision.

@@ -7,6 +7,7 @@ import (
 
 	"stockgate/gateway/identity"
 	"stockgate/gateway/proxy"
+	"stockgate/gateway/room"
 	"stockgate/gateway/route"
 	"stockgate/internal/setting"
 )
@@ -18,6 +19,7 @@ type rules struct {
 	table   *route.Table
 	routes  []*rule
 	named   map[string]*namedLimit
+	rooms   map[string]*room.Room
 	cart    *cartReader // nil without a cart block
 
 	// Set by Gateway.Reload; compile leaves out everything that does I/O.
@@ -33,6 +35,7 @@ type rule struct {
 	shadow    bool
 	limits    []limit
 	challenge string
+	room      *room.Room // may be nil
 	reserve   *reserver
 	refusals  []refusalTemplate
 	counts    *counts
@@ -71,6 +74,9 @@ func compile(config *Config) (*rules, error) {
 	if compiled.named, err = compileNamedLimits(config.Limits); err != nil {
 		return nil, setting.Under("limits", err)
 	}
+	if compiled.rooms, err = compileRooms(config.WaitingRooms); err != nil {
+		return nil, setting.Under("waiting_rooms", err)
+	}
 	matches := make([]route.Rule, len(config.Routes))
 	taken := map[string]bool{}
 	for i := range config.Routes {
@@ -101,6 +107,9 @@ func compileRoute(compiled *rules, from *RouteConfig) (*rule, error) {
 		return nil, setting.Under("limits", err)
 	}
 	if err := checkChallenge(from.Challenge); err != nil {
+		return nil, err
+	}
+	if r.room, err = compiled.roomNamed(from.WaitingRoom); err != nil {
 		return nil, err
 	}
 	if err := checkSettle(compiled.config, from); err != nil {

@@ -23,6 +23,10 @@ var (
 	Settle  = script("clock.lua", "queue.lua", "settle.lua")
 	Spend   = script("spend.lua")
 	Ticket  = script("clock.lua", "ticket.lua")
+
+	RoomAdvance = script("clock.lua", "room.lua", "room_advance.lua")
+	RoomUse     = script("clock.lua", "room.lua", "room_use.lua")
+	RoomClear   = script("room.lua", "room_clear.lua")
 )
 
 // script joins files, because Redis scripts cannot call each other.

@@ -2,6 +2,7 @@ package app
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"stockgate/gateway"
@@ -41,6 +42,9 @@ func load(path string, loaded Config) (*Config, error) {
 	}
 	if poll := loaded.Settle.Poll; poll != nil {
 		poll.Upstream.CAFile = loaded.Path(poll.Upstream.CAFile)
+	}
+	if err := loaded.Gateway.ReadPages(loaded.Path); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return &loaded, nil
 }
