@@ -331,6 +331,83 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Answer"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/gateway/allow:
+    get:
+      operationId: listAllow
+      tags: [gateway]
+      summary: The entries of the allow list that are in force
+      responses:
+        "200": {$ref: "#/components/responses/Listing"}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: addToAllow
+      tags: [gateway]
+      summary: Put subjects on the allow list, all or nothing
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ListAddition"}}}
+      responses:
+        "200": {$ref: "#/components/responses/ListChange"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/gateway/allow/remove:
+    post:
+      operationId: removeFromAllow
+      tags: [gateway]
+      summary: Take subjects off the allow list, all or nothing
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ListRemoval"}}}
+      responses:
+        "200": {$ref: "#/components/responses/ListChange"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/gateway/deny:
+    get:
+      operationId: listDeny
+      tags: [gateway]
+      summary: The entries of the deny list that are in force
+      responses:
+        "200": {$ref: "#/components/responses/Listing"}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: addToDeny
+      tags: [gateway]
+      summary: Put subjects on the deny list, all or nothing
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ListAddition"}}}
+      responses:
+        "200": {$ref: "#/components/responses/ListChange"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/gateway/deny/remove:
+    post:
+      operationId: removeFromDeny
+      tags: [gateway]
+      summary: Take subjects off the deny list, all or nothing
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ListRemoval"}}}
+      responses:
+        "200": {$ref: "#/components/responses/ListChange"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/gateway/bans:
+    get:
+      operationId: listBans
+      tags: [gateway]
+      summary: The entries of the bans that are in force
+      responses:
+        "200": {$ref: "#/components/responses/Listing"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/gateway/bans/remove:
+    post:
+      operationId: removeFromBans
+      tags: [gateway]
+      summary: Lift bans, all or nothing
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ListRemoval"}}}
+      responses:
+        "200": {$ref: "#/components/responses/ListChange"}
+        default: {$ref: "#/components/responses/Problem"}
 
 components:
   securitySchemes:
@@ -346,6 +423,8 @@ components:
 
   responses:
     SKU: {description: The SKU, content: {application/json: {schema: {$ref: "#/components/schemas/SKU"}}}}
+    Listing: {description: The entries, content: {application/json: {schema: {$ref: "#/components/schemas/Listing"}}}}
+    ListChange: {description: The change, content: {application/json: {schema: {$ref: "#/components/schemas/ListChange"}}}}
     SKUList: {description: The SKUs, content: {application/json: {schema: {$ref: "#/components/schemas/SKUList"}}}}
     Sale: {description: The sale, content: {application/json: {schema: {$ref: "#/components/schemas/Sale"}}}}
     SaleList: {description: The sales, content: {application/json: {schema: {$ref: "#/components/schemas/SaleList"}}}}
@@ -361,6 +440,38 @@ components:
     Problem: {description: A refusal or a failure, content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}}
 
   schemas:
+    Subjects: {type: array, minItems: 1, items: {type: string}, description: "user:NAME, device:ID, an address or a range"}
+    ListAddition:
+      type: object
+      required: [subjects]
+      properties:
+        subjects: {$ref: "#/components/schemas/Subjects"}
+        for: {type: string, example: 2h, description: Left out for entries that stay}
+        reason: {type: string, maxLength: 255}
+    ListRemoval:
+      type: object
+      required: [subjects]
+      properties:
+        subjects: {$ref: "#/components/schemas/Subjects"}
+    ListChange:
+      type: object
+      properties:
+        subjects: {$ref: "#/components/schemas/Subjects"}
+        stored: {type: boolean, description: False while only this gateway's memory has the change}
+    Listing:
+      type: object
+      properties:
+        entries:
+          type: array
+          items:
+            type: object
+            properties:
+              list: {type: string, enum: [allow, deny, bans]}
+              subject: {type: string}
+              reason: {type: string}
+              until: {type: string, format: date-time}
+              count: {type: integer, description: Bans in a row}
+              configured: {type: boolean, description: The entry is in the config file}
     Name: {type: string, minLength: 1, maxLength: 128, description: "Up to 128 bytes of UTF-8, with no control characters"}
     Text: {type: string, maxLength: 255, description: Up to 255 bytes of UTF-8}
     Number: {type: integer, format: int64, minimum: 0}

@@ -25,12 +25,16 @@ const (
 	challengeSuspicious = "suspicious"
 )
 
-// checkPass refuses a client who must solve a challenge first. Before the
-// client is verified it takes the pass at its word, and costs no cryptography.
+// checkPass refuses a client who must solve the route's challenge first.
 func (c *call) checkPass() *stock.Refusal {
-	if c.route.challenge == "" || c.route.challenge == challengeSuspicious && !c.suspicious() {
+	if c.route.challenge == "" || c.allowed || c.route.challenge == challengeSuspicious && !c.suspicious() {
 		return nil
 	}
+	return c.requirePass()
+}
+
+// requirePass takes a pass at its word until the client is verified.
+func (c *call) requirePass() *stock.Refusal {
 	if pass := c.request.Cookie(challenge.CookieName); c.verified {
 		c.scratch = c.examiner.Open(c.scratch, pass)
 	} else {

@@ -14,6 +14,7 @@ const (
 	Untrusted         stock.Code = "untrusted"
 	Misdirected       stock.Code = "misdirected"
 	RateLimited       stock.Code = "rate_limited"
+	Banned            stock.Code = "banned"
 	ChallengeRequired stock.Code = "challenge_required"
 	Waiting           stock.Code = "waiting"
 	BadSignature      stock.Code = "bad_signature"
@@ -62,6 +63,7 @@ var wordings = completed(map[stock.Code]*wording{
 	Untrusted:            {status: http.StatusForbidden, title: "This caller is not trusted."},
 	Misdirected:          {status: http.StatusMisdirectedRequest, title: "The proxy must send this request to Stockgate itself."},
 	RateLimited:          {status: http.StatusTooManyRequests, title: "Too many requests. Please wait a moment."},
+	Banned:               {status: http.StatusForbidden, title: "Your requests are blocked.", audience: personal},
 	ChallengeRequired:    {status: http.StatusForbidden, title: "Please pass a short check first."},
 	Lost:                 {status: http.StatusGone, title: "Your request was lost, and nothing is held for it. Please try again.", audience: personal},
 	Waiting:              {status: http.StatusForbidden, title: "You are in line. Please wait for your turn.", audience: personal},

@@ -37,6 +37,8 @@ type RouteConfig struct {
 	Reserve  *ReserveConfig  `yaml:"reserve"`
 	Cart     *StepConfig     `yaml:"cart"`
 	Refusals []RefusalConfig `yaml:"refusals"`
+	// Ban bans clients who keep pushing after the limits have refused them.
+	Ban bool `yaml:"ban"`
 	// Challenge is always or suspicious.
 	Challenge string `yaml:"challenge"`
 	// WaitingRoom makes buyers of that room's SKUs wait for their turn.

@@ -71,6 +71,7 @@ type call struct {
 
 	client   identity.Client
 	verified bool
+	allowed  bool // by the allow list
 	wanted   []wanted
 	limited  limiter.Verdict // the limit that refused
 	result   result          // how it ended, unless refused
@@ -81,6 +82,7 @@ type call struct {
 
 	lines   []extract.Line
 	checks  []limiter.Check
+	keys    []byte // of the checks, where the client has none ready
 	scratch []byte
 }
 
@@ -166,35 +168,31 @@ func (c *call) judge() *stock.Refusal {
 	return c.reserve()
 }
 
-// admit finds out who the client is, applies the route's limits and waits for
-// their turn. What can be refused from memory is refused first.
+// admission is what a client must get past, in order.
+var admission = [...]func(*call) *stock.Refusal{
+	// From memory, by who the client claims to be: a liar only gets themselves refused.
+	(*call).checkStanding,
+	(*call).knownLimit,
+	(*call).knownStock,
+	(*call).knownPlace,
+	(*call).checkCarrier,
+	(*call).checkPass,
+	// By who they are.
+	(*call).identify,
+	(*call).checkPass,
+	(*call).applyLimits,
+	(*call).awaitTurn,
+}
+
+// admit decides whether the client may use the route.
 func (c *call) admit() *stock.Refusal {
 	c.rules.identity.Claimed(&c.request, c.peer, &c.client)
-	if refusal := c.knownLimit(); refusal != nil {
-		return refusal
+	for _, step := range &admission {
+		if refusal := step(c); refusal != nil {
+			return c.strike(refusal)
+		}
 	}
-	if refusal := c.knownStock(); refusal != nil {
-		return refusal
-	}
-	if refusal := c.knownPlace(); refusal != nil {
-		return refusal
-	}
-	if refusal := c.checkCarrier(); refusal != nil {
-		return refusal
-	}
-	if refusal := c.checkPass(); refusal != nil {
-		return refusal
-	}
-	if refusal := c.identify(); refusal != nil {
-		return refusal
-	}
-	if refusal := c.checkPass(); refusal != nil {
-		return refusal
-	}
-	if refusal := c.applyLimits(); refusal != nil {
-		return refusal
-	}
-	return c.awaitTurn()
+	return nil
 }
 
 // findRoute sets c.route, and reports whether there is anything to check.

@@ -17,9 +17,9 @@ import (
 
 	"stockgate/gateway/challenge"
 	"stockgate/gateway/identity"
+	"stockgate/gateway/lists"
 	"stockgate/gateway/proxy"
 	"stockgate/gateway/shelf"
-	"stockgate/gateway/strikes"
 	"stockgate/limiter"
 	"stockgate/stockd/stock"
 )
@@ -44,6 +44,7 @@ type View interface {
 type Deps struct {
 	Limiter *limiter.Limiter
 	Redis   redis.Scripter
+	Lists   *lists.Lists
 	// Ledger, View and Queue may be nil when no route reserves.
 	Ledger   Ledger
 	View     View
@@ -63,7 +64,8 @@ type Gateway struct {
 	queueing *queueing
 	tally    tally
 	examiner *challenge.Examiner
-	suspects *strikes.Table
+
+	realConduct, shadowConduct conduct
 
 	reloading sync.Mutex
 	rules     atomic.Pointer[rules]
@@ -76,7 +78,7 @@ type Gateway struct {
 func New(config *Config, deps Deps) (*Gateway, error) {
 	g := &Gateway{deps: deps, shelf: shelf.New(deps.Ledger, deps.Log)}
 	g.reports = newReports(deps.Log)
-	g.examiner, g.suspects = challenge.New(deps.Secret, deps.Redis), strikes.New()
+	g.examiner, g.realConduct, g.shadowConduct = challenge.New(deps.Secret, deps.Redis), newConduct(), newConduct()
 	g.queueing = newQueueing(deps)
 	if err := g.Reload(config); err != nil {
 		return nil, err
@@ -116,6 +118,7 @@ func (g *Gateway) Reload(config *Config) error {
 		named.bind(g.deps.Limiter, name)
 	}
 	g.connectRooms(next, before)
+	g.deps.Lists.Configure(next.bots.entries)
 	g.rules.Store(next)
 	before.closeUnless(next)
 	return nil

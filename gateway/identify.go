@@ -42,13 +42,17 @@ func identityHeaders(config *Config) []string {
 func (c *call) identify() *stock.Refusal {
 	// A cart needs a buyer only if it turns out to have sale items.
 	buys := c.route.guarded() && c.route.step() == noCart || c.waits()
-	return c.verify(buys || c.route.limitsUsers(), buys)
+	allowedUser := c.allowed && len(c.client.User) > 0
+	return c.verify(buys || c.route.limitsUsers() || c.route.bans || allowedUser, buys)
 }
 
 // verify refuses a client who cannot be verified only if guarded is set.
 func (c *call) verify(needUser, guarded bool) *stock.Refusal {
 	err := c.rules.identity.Verify(&c.request, &c.client, needUser)
 	c.verified = true
+	if refusal := c.checkStanding(); refusal != nil {
+		return refusal
+	}
 	switch {
 	case err == nil || !guarded:
 		return nil // On a page, a user who cannot be verified is limited as a guest.

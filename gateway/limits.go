@@ -2,9 +2,14 @@ package gateway
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
+	"net/netip"
+	"regexp"
 	"slices"
 
+	"stockgate/gateway/extract"
 	"stockgate/internal/setting"
 	"stockgate/limiter"
 	"stockgate/stockd/stock"
@@ -17,17 +22,24 @@ type scope int
 const (
 	byUser scope = iota
 	byDevice
+	byHeader
 	byIP
+	bySubnet
+	bySKU
 	byRoute
 )
 
-var scopes = map[string]scope{"user": byUser, "device": byDevice, "ip": byIP, "route": byRoute}
+var scopes = map[string]scope{"user": byUser, "device": byDevice, "ip": byIP, "subnet": bySubnet, "sku": bySKU, "route": byRoute}
+
+// A subnet is the smallest range that is routed on its own across the internet.
+const subnetBits4, subnetBits6 = 24, 48
 
 type limit struct {
-	scope scope
-	by    string
-	limit limiter.Limit
-	rule  *limiter.Rule
+	scope  scope
+	by     string
+	header extract.Source // with byHeader
+	limit  limiter.Limit
+	rule   *limiter.Rule
 	// The RateLimit-Policy header, and the RateLimit header up to the wait.
 	policy, exhausted []byte
 }
@@ -48,13 +60,20 @@ func compileLimits(from []LimitConfig) ([]limit, error) {
 	return limits, nil
 }
 
+var headerLimit = regexp.MustCompile(`^header:[\w-]+$`)
+
 func compileLimit(from LimitConfig) (limit, error) {
 	scope, ok := scopes[from.By]
+	var header extract.Source
+	if headerLimit.MatchString(from.By) {
+		scope, ok = byHeader, true
+		header, _ = extract.ParseSource(from.By)
+	}
 	if !ok {
-		return limit{}, setting.Errorf("by", "cannot limit by %q; use user, device, ip or route", from.By)
+		return limit{}, setting.Errorf("by", "cannot limit by %q; use user, device, ip, subnet, sku, route, or a header such as header:X-Api-Key", from.By)
 	}
 	rate, err := compileRate(RateConfig{Rate: from.Rate, Burst: from.Burst})
-	return limit{scope: scope, by: from.By, limit: rate}, err
+	return limit{scope: scope, by: from.By, header: header, limit: rate}, err
 }
 
 func compileRate(from RateConfig) (limiter.Limit, error) {
@@ -79,29 +98,82 @@ func (l *limit) bind(to *limiter.Limiter, route string) {
 
 func (r *rule) limitsUsers() bool { return len(r.limits) > 0 && r.limits[0].scope == byUser }
 
-// limitChecks pairs the route's limits with the client's keys as they stand.
-func (c *call) limitChecks() []limiter.Check {
-	c.checks = c.checks[:0]
-	for i := range c.route.limits {
-		var key []byte
-		switch c.route.limits[i].scope {
-		case byUser:
-			key = c.client.UserKey()
-		case byDevice:
-			key = c.client.Device
-		case byIP:
-			key = c.client.Address
-		case byRoute:
-		}
-		c.checks = append(c.checks, limiter.Check{Rule: c.route.limits[i].rule, Key: key, Cost: 1})
+func (r *rule) checkSKULimits() error {
+	namesItems := r.reserve != nil && r.reserve.items != nil
+	if !namesItems && slices.ContainsFunc(r.limits, func(l limit) bool { return l.scope == bySKU }) {
+		return setting.Errorf("limits", "cannot limit by sku where the request names none; move the limit to a route that has reserve, or that adds to a cart")
 	}
-	return c.checks
+	return nil
+}
+
+// limitChecks fills c.checks with the route's limits and the client's keys as they stand.
+func (c *call) limitChecks() *stock.Refusal {
+	c.checks, c.keys = c.checks[:0], c.keys[:0]
+	if c.allowed {
+		return nil
+	}
+	for i := range c.route.limits {
+		switch l := &c.route.limits[i]; l.scope {
+		case byUser:
+			c.check(l, c.client.UserKey())
+		case byDevice:
+			c.check(l, c.client.Device)
+		case byHeader:
+			value, err := l.header.Value(&c.request)
+			if err != nil {
+				return unreadable(err)
+			}
+			c.check(l, c.headerKey(value))
+		case byIP:
+			c.check(l, c.client.Address)
+		case bySubnet:
+			c.check(l, c.keep(subnetOf(c.client.IP).AppendTo(c.keys)))
+		case bySKU:
+			for _, w := range c.wanted {
+				c.check(l, c.keep(append(c.keys, w.product.SKU...)))
+			}
+		case byRoute:
+			c.check(l, nil)
+		}
+	}
+	return nil
+}
+
+func (c *call) check(l *limit, key []byte) {
+	c.checks = append(c.checks, limiter.Check{Rule: l.rule, Key: key, Cost: 1})
+}
+
+// keep takes c.keys with one more key on its end, and returns that key.
+func (c *call) keep(keys []byte) []byte {
+	key := keys[len(c.keys):]
+	c.keys = keys
+	return key
+}
+
+// headerKey is a digest, because the value may be a credential. Requests
+// without the header share their address's bucket.
+func (c *call) headerKey(value []byte) []byte {
+	if len(value) == 0 {
+		return c.client.Address
+	}
+	digest := sha256.Sum256(value)
+	return c.keep(base64.RawURLEncoding.AppendEncode(c.keys, digest[:18]))
+}
+
+func subnetOf(ip netip.Addr) netip.Prefix {
+	if ip.Is6() {
+		return netip.PrefixFrom(ip, subnetBits6).Masked()
+	}
+	return netip.PrefixFrom(ip, subnetBits4).Masked()
 }
 
 // knownLimit refuses a client whom Redis has refused already. The identity
 // is unverified, but a forger can only get themselves refused.
 func (c *call) knownLimit() *stock.Refusal {
-	if verdict, refused := c.deps.Limiter.Refused(c.now, c.limitChecks()); refused {
+	if refusal := c.limitChecks(); refusal != nil {
+		return refusal
+	}
+	if verdict, refused := c.deps.Limiter.Refused(c.now, c.checks); refused {
 		c.limited = verdict
 		return refusalOf(RateLimited)
 	}
@@ -112,7 +184,10 @@ func (c *call) applyLimits() *stock.Refusal {
 	if c.explaining {
 		return c.knownLimit()
 	}
-	switch verdict := c.deps.Limiter.Allow(c.now, c.limitChecks()); {
+	if refusal := c.limitChecks(); refusal != nil {
+		return refusal
+	}
+	switch verdict := c.deps.Limiter.Allow(c.now, c.checks); {
 	case verdict.Allowed:
 		return nil
 	case verdict.Busy:

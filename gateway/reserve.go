@@ -76,6 +76,9 @@ func (c *call) reserve() *stock.Refusal {
 		return needsUser
 	}
 	request, refusal := c.ledgerRequest()
+	if refusal == nil {
+		refusal = c.capDevice(&request)
+	}
 	if refusal != nil {
 		return refusal
 	}

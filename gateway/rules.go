@@ -18,6 +18,7 @@ type rules struct {
 	proxies identity.Proxies
 	table   *route.Table
 	routes  []*rule
+	bots    botRules
 	named   map[string]*namedLimit
 	rooms   map[string]*room.Room
 	cart    *cartReader // nil without a cart block
@@ -35,6 +36,7 @@ type rule struct {
 	shadow    bool
 	limits    []limit
 	challenge string
+	bans      bool
 	room      *room.Room // may be nil
 	reserve   *reserver
 	refusals  []refusalTemplate
@@ -58,9 +60,6 @@ func compile(config *Config) (*rules, error) {
 	if err := checkIdentity(config); err != nil {
 		return nil, setting.Under("identity", err)
 	}
-	if err := checkBots(config); err != nil {
-		return nil, setting.Under("bots", err)
-	}
 	for i, origin := range config.CORSOrigins {
 		if parsed, err := url.Parse(origin); err != nil || parsed.Host == "" || origin != parsed.Scheme+"://"+parsed.Host {
 			return nil, setting.At("cors_origins", i, fmt.Errorf("%q is not an origin; write it as https://shop.example, with no path", origin))
@@ -68,6 +67,9 @@ func compile(config *Config) (*rules, error) {
 	}
 
 	compiled := &rules{config: config, proxies: proxies}
+	if compiled.bots, err = compileBots(config); err != nil {
+		return nil, setting.Under("bots", err)
+	}
 	if compiled.cart, err = compileCart(config); err != nil {
 		return nil, setting.Under("cart", err)
 	}
@@ -101,12 +103,12 @@ func compileRoute(compiled *rules, from *RouteConfig) (*rule, error) {
 	if !routeName.MatchString(from.Name) {
 		return nil, setting.Errorf("name", "%q cannot name a route; use up to 64 letters, digits, dots, dashes and underscores, as in `name: buy`", from.Name)
 	}
-	r := &rule{index: len(compiled.routes), name: from.Name, shadow: compiled.config.Shadow || from.Shadow, challenge: from.Challenge}
+	r := &rule{index: len(compiled.routes), name: from.Name, shadow: compiled.config.Shadow || from.Shadow, challenge: from.Challenge, bans: from.Ban}
 	var err error
 	if r.limits, err = compileLimits(from.Limits); err != nil {
 		return nil, setting.Under("limits", err)
 	}
-	if err := checkChallenge(from.Challenge); err != nil {
+	if err := checkBotKeys(from); err != nil {
 		return nil, err
 	}
 	if r.room, err = compiled.roomNamed(from.WaitingRoom); err != nil {
@@ -132,6 +134,9 @@ func compileRoute(compiled *rules, from *RouteConfig) (*rule, error) {
 		if r.reserve, err = compileStep(compiled.cart, from); err != nil {
 			return nil, setting.Under("cart", err)
 		}
+	}
+	if err := r.checkSKULimits(); err != nil {
+		return nil, err
 	}
 	for i, refusal := range from.Refusals {
 		template, err := compileRefusal(refusal)

@@ -14,15 +14,17 @@ var files embed.FS
 
 // The scripts. Each file opens with its inputs and results.
 var (
-	Claim   = script("clock.lua", "claims.lua", "claim.lua")
-	Abandon = script("clock.lua", "claims.lua", "abandon.lua")
-	Publish = script("clock.lua", "claims.lua", "publish.lua")
-	Level   = script("level.lua")
-	Lock    = script("clock.lua", "lock.lua")
-	Admit   = script("clock.lua", "queue.lua", "admit.lua")
-	Settle  = script("clock.lua", "queue.lua", "settle.lua")
-	Spend   = script("spend.lua")
-	Ticket  = script("clock.lua", "ticket.lua")
+	Claim    = script("clock.lua", "claims.lua", "claim.lua")
+	Abandon  = script("clock.lua", "claims.lua", "abandon.lua")
+	Publish  = script("clock.lua", "claims.lua", "publish.lua")
+	Level    = script("level.lua")
+	Lock     = script("clock.lua", "lock.lua")
+	Admit    = script("clock.lua", "queue.lua", "admit.lua")
+	Settle   = script("clock.lua", "queue.lua", "settle.lua")
+	Lists    = script("clock.lua", "lists.lua")
+	Accounts = script("clock.lua", "accounts.lua")
+	Spend    = script("spend.lua")
+	Ticket   = script("clock.lua", "ticket.lua")
 
 	RoomAdvance = script("clock.lua", "room.lua", "room_advance.lua")
 	RoomUse     = script("clock.lua", "room.lua", "room_use.lua")

@@ -15,6 +15,9 @@ routes:
   - {name: shared, match: /shared, limits: [{by: route, rate: 2/h}, {by: user, rate: 1/h}]}
   - {name: once, match: /once, limits: [{by: ip, rate: 1/h}]}
   - {name: device, match: /device, limits: [{by: device, rate: 2/h}]}
+  - {name: subnet, match: /subnet, limits: [{by: subnet, rate: 1/h}]}
+  - {name: key, match: /key, limits: [{by: "header:X-Api-Key", rate: 1/h}]}
+  - {name: sku, match: POST /sku, limits: [{by: sku, rate: 1/h}], reserve: {sku: "query:sku", then: respond}}
 `
 
 func TestLimitsThroughTheGateway(t *testing.T) {
@@ -46,6 +49,34 @@ func TestLimitsThroughTheGateway(t *testing.T) {
 			expect(t, from("2001:db8::2", target), "429 rate_limited")
 		}
 		expect(t, from("2001:db8:0:1::1", "/once"), "200")
+	})
+
+	t.Run("a subnet is a /24 or a /48", func(t *testing.T) {
+		for _, addresses := range [][3]string{{"192.0.2.1", "192.0.2.255", "192.0.3.1"}, {"2001:db8:1::1", "2001:db8:1:ffff::1", "2001:db8:2::1"}} {
+			expect(t, from(addresses[0], "/subnet"), "200")
+			expect(t, from(addresses[1], "/subnet"), "429 rate_limited")
+			expect(t, from(addresses[2], "/subnet"), "200")
+		}
+	})
+
+	t.Run("a header's values are counted apart, and not stored", func(t *testing.T) {
+		expect(t, from("192.0.2.1", "/key", "X-Api-Key: hush"), "200")
+		expectHeader(t, expect(t, from("192.0.2.2", "/key", "x-api-key: hush"), "429 rate_limited"), "RateLimit-Policy", `"header:X-Api-Key";q=1;w=3600`)
+		expect(t, from("192.0.2.1", "/key", "X-Api-Key: other", "X-Api-Key: hush"), "400 bad_request")
+		expect(t, from("192.0.2.1", "/key", "X-Api-Key: other"), "200")
+		expect(t, from("192.0.2.1", "/key"), "200")
+		expect(t, from("192.0.2.1", "/key"), "429 rate_limited")
+		if keys, err := s.redis.Client().Keys(t.Context(), "*hush*").Result(); err != nil || len(keys) > 0 {
+			t.Errorf("Redis has %v (%v)", keys, err)
+		}
+	})
+
+	t.Run("each SKU has its own limit", func(t *testing.T) {
+		for _, sku := range []string{"a", "b"} {
+			s.PutSKU(sku, `{"total": 5}`)
+			expect(t, s.buy("/sku?sku="+sku, "ann"), "201")
+			expect(t, s.buy("/sku?sku="+sku, "bob"), "429 rate_limited")
+		}
 	})
 
 	t.Run("a preflight is free, and a script can read the refusal", func(t *testing.T) {

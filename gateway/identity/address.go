@@ -19,16 +19,22 @@ type Proxies []netip.Prefix
 func ParseProxies(list []string) (Proxies, error) {
 	proxies := make(Proxies, len(list))
 	for i, text := range list {
-		prefix, err := netip.ParsePrefix(text)
-		if addr, addrErr := netip.ParseAddr(text); addrErr == nil {
-			prefix, err = addr.Unmap().Prefix(addr.Unmap().BitLen())
-		}
-		if err != nil || prefix.Addr().Is4In6() {
+		prefix, ok := ParseRange(text)
+		if !ok {
 			return nil, setting.At("", i, fmt.Errorf("%q is not an address or a range; write one such as 10.0.0.1, 10.0.0.0/8 or fd00::/8", text))
 		}
 		proxies[i] = prefix
 	}
 	return proxies, nil
+}
+
+// ParseRange reads a CIDR range, or an address as a range of one.
+func ParseRange(text string) (netip.Prefix, bool) {
+	prefix, err := netip.ParsePrefix(text)
+	if addr, addrErr := netip.ParseAddr(text); addrErr == nil {
+		prefix, err = addr.Unmap().Prefix(addr.Unmap().BitLen())
+	}
+	return prefix, err == nil && !prefix.Addr().Is4In6()
 }
 
 // Contains reports whether addr is a trusted proxy's.

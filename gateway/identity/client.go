@@ -57,6 +57,14 @@ func (c *Client) UserKey() []byte {
 	return c.Device
 }
 
+// DeviceID is the device's own name, or empty for a client that has none.
+func (c *Client) DeviceID() []byte {
+	if !c.hasDevice() {
+		return nil
+	}
+	return c.Device[len(devicePrefix):]
+}
+
 func (c *Client) hasDevice() bool { return hasPrefix(c.Device, devicePrefix) }
 
 func (c *Client) setDevice(id []byte) {

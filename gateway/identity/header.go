@@ -19,8 +19,12 @@ type trustedHeader string
 func (trustedHeader) connect(context.Context, Deps) error { return nil }
 
 func (name trustedHeader) claimed(req *extract.Request, c *Client) (user []byte, known bool) {
-	user, _ = name.verify(req, c)
-	return user, true
+	return name.recall(req, c), true
+}
+
+func (name trustedHeader) recall(req *extract.Request, c *Client) []byte {
+	user, _ := name.verify(req, c)
+	return user
 }
 
 func (name trustedHeader) verify(req *extract.Request, c *Client) ([]byte, error) {

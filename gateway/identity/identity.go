@@ -53,6 +53,8 @@ type userSource interface {
 	// claimed does no cryptography, no I/O and no allocation.
 	claimed(req *extract.Request, c *Client) (user []byte, known bool)
 	verify(req *extract.Request, c *Client) (user []byte, err error)
+	// recall is verify without its costly part: it knows only credentials that it has checked.
+	recall(req *extract.Request, c *Client) (user []byte)
 }
 
 // Resolver is safe for concurrent use.
@@ -143,6 +145,30 @@ func (r *Resolver) Enrol(req *extract.Request, c *Client) error {
 		c.Device = append(c.Device[:0], c.issued...)
 	}
 	return err
+}
+
+// Recognize leaves in c only what is true, as Verify does, but is cheap enough
+// to follow a refusal: it finds only a user who was verified a short while ago.
+func (r *Resolver) Recognize(req *extract.Request, c *Client) {
+	_ = r.verifyClaims(req, c, false) // Only the search for a user can fail.
+	for _, source := range r.users {
+		if c.User = append(c.User, source.recall(req, c)...); len(c.User) > 0 {
+			break
+		}
+	}
+	c.nameBuyer(r.guests)
+}
+
+// DeviceOf is the key of a verified client's device, which may have been issued
+// just now. It is empty for a client who could not be issued one.
+func (r *Resolver) DeviceOf(c *Client) []byte {
+	switch {
+	case !r.owesDevice(c):
+		return c.Device
+	case c.NewDevice != "":
+		return c.issued
+	}
+	return nil
 }
 
 func (r *Resolver) owesDevice(c *Client) bool { return r.deviceHeader == "" && !c.hasDevice() }

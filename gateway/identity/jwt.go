@@ -125,6 +125,14 @@ func (t *tokens) verify(req *extract.Request, c *Client) ([]byte, error) {
 	return user, nil
 }
 
+func (t *tokens) recall(req *extract.Request, c *Client) []byte {
+	token, user, _ := t.read(req, c)
+	if _, found := t.verified.get(token); !found {
+		return nil
+	}
+	return user
+}
+
 // read returns the request's token, and the user that it claims unless it has expired.
 func (t *tokens) read(req *extract.Request, c *Client) (token, user []byte, err error) {
 	if token, err = t.from.Value(req); err != nil {

@@ -116,6 +116,12 @@ func (s *sessions) verify(req *extract.Request, c *Client) ([]byte, error) {
 	return found.user, err
 }
 
+func (s *sessions) recall(req *extract.Request, c *Client) []byte {
+	credential, _ := s.lookup.credential(req, c)
+	user, _ := s.users.get(credential)
+	return user
+}
+
 func (s *sessions) cached(credential []byte) (user []byte, known bool) {
 	if user, known = s.users.get(credential); !known {
 		_, known = s.nobodies.get(credential)

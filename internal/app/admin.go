@@ -35,6 +35,7 @@ type Traffic struct {
 }
 
 func (a *App) mountAdmin() {
+	a.mountLists()
 	a.mountRooms()
 	a.mount("POST "+ExplainPath, a.explain)
 	a.mount("GET "+TrafficPath, func(w http.ResponseWriter, _ *http.Request) error {

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"stockgate/gateway"
+	"stockgate/gateway/lists"
 	"stockgate/gateway/proxy"
 	"stockgate/internal/embedded"
 	"stockgate/internal/node"
@@ -32,6 +33,7 @@ type App struct {
 	Addr net.Addr
 
 	config  *Config
+	lists   *lists.Lists
 	settler *settle.Settler
 	log     *zap.Logger
 	failed  chan error
@@ -42,7 +44,7 @@ type App struct {
 // Start opens the stores and the listeners that config names.
 func Start(ctx context.Context, config *Config, log *zap.Logger) (*App, error) {
 	a := &App{config: config, log: log, failed: make(chan error, 1)}
-	for _, step := range []func(context.Context) error{a.openNode, a.openGateway, a.openSettler, a.listen, a.listenAsSidecar} {
+	for _, step := range []func(context.Context) error{a.openNode, a.openLists, a.openGateway, a.openSettler, a.listen, a.listenAsSidecar} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, a.Close())
 		}
@@ -70,7 +72,7 @@ func (a *App) openNode(ctx context.Context) (err error) {
 }
 
 func (a *App) openGateway(context.Context) (err error) {
-	deps := gateway.Deps{Limiter: limiter.New(a.Node.Pipe, a.log), Redis: a.Node.Pipe, Secret: []byte(a.config.Secret), Webhooks: a.receiveWebhook, Log: a.log}
+	deps := gateway.Deps{Limiter: limiter.New(a.Node.Pipe, a.log), Redis: a.Node.Pipe, Lists: a.lists, Secret: []byte(a.config.Secret), Webhooks: a.receiveWebhook, Log: a.log}
 	if a.Node.Ledger != nil {
 		deps.Ledger, deps.View = a.Node.Ledger, a.Node.View
 		deps.Queue = queue.New(a.Node.Pipe, a.Node.View, a.Node.Ledger)

@@ -21,7 +21,7 @@ func explainCommand() *cobra.Command {
 		headers    []string
 		body, from string
 	)
-	cmd := withJSON(apiCommand("explain METHOD URL", "Show how a running gateway reads a request, and the verdict it would get", cobra.ExactArgs(2),
+	cmd := withJSON(gatewayCommand("explain METHOD URL", "Show how a running gateway reads a request, and the verdict it would get", cobra.ExactArgs(2),
 		func(ctx context.Context, c call) error {
 			peer, err := netip.ParseAddr(from)
 			if err != nil {

@@ -30,6 +30,7 @@ func New() *cobra.Command {
 	}
 	root.AddCommand(demoCommand(), serveCommand(), checkCommand(), explainCommand(), trafficCommand())
 	root.AddCommand(stockCommand(), saleCommand(), reservationCommand(), eventsCommand(), auditCommand(), doctorCommand(), healthCommand())
+	root.AddCommand(allowCommand(), denyCommand(), bansCommand())
 	return root
 }
 
@@ -48,12 +49,23 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 // call is one run of a command against the admin API.
 type call struct {
 	printer
-	api  *client.Client
-	args []string
+	api       *client.Client
+	args      []string
+	hasLedger bool
 }
 
-// apiCommand makes a command that finds the admin API and its token in the config.
+// apiCommand makes a gatewayCommand that needs a ledger.
 func apiCommand(use, short string, args cobra.PositionalArgs, run func(context.Context, call) error) *cobra.Command {
+	return gatewayCommand(use, short, args, func(ctx context.Context, c call) error {
+		if !c.hasLedger {
+			return errors.New("this config has no ledger; add mysql or stockd to it")
+		}
+		return run(ctx, c)
+	})
+}
+
+// gatewayCommand makes a command that finds the admin API and its token in the config.
+func gatewayCommand(use, short string, args cobra.PositionalArgs, run func(context.Context, call) error) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short}
 	cmd.Args = func(cmd *cobra.Command, given []string) error {
 		if err := args(cmd, given); err != nil {
@@ -78,7 +90,8 @@ func apiCommand(use, short string, args cobra.PositionalArgs, run func(context.C
 		}
 		api := client.New(servers, token, zap.NewNop())
 		defer api.Close()
-		err = run(cmd.Context(), call{printer: newPrinter(cmd), api: api, args: given})
+		hasLedger := cfg.Embedded() || cfg.MySQL != "" || len(cfg.Stockd) > 0
+		err = run(cmd.Context(), call{printer: newPrinter(cmd), api: api, args: given, hasLedger: hasLedger})
 		if errors.Is(err, stock.ErrUnreachable) && !errors.Is(err, wire.ErrToken) {
 			return fmt.Errorf("%w\nnothing was changed; check that stockgate serve or stockd is running at %s, and that its database is up",
 				err, strings.Join(servers, " or "))
@@ -89,11 +102,8 @@ func apiCommand(use, short string, args cobra.PositionalArgs, run func(context.C
 }
 
 func adminToken(cfg *config.Common) (string, error) {
-	switch {
-	case cfg.Embedded() && cfg.Admin.Token == "":
+	if cfg.Embedded() && cfg.Admin.Token == "" {
 		return embedded.Token(cfg.DataDir)
-	case !cfg.Embedded() && cfg.MySQL == "" && len(cfg.Stockd) == 0:
-		return "", errors.New("this config has no ledger; add mysql or stockd to it")
 	}
 	return cmp.Or(cfg.Admin.Token, cfg.Admin.ServiceToken), nil
 }

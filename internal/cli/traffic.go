@@ -12,7 +12,7 @@ import (
 )
 
 func trafficCommand() *cobra.Command {
-	return withJSON(apiCommand("traffic", "Show what a gateway has decided, and the sale SKUs that no request has named", cobra.NoArgs,
+	return withJSON(gatewayCommand("traffic", "Show what a gateway has decided, and the sale SKUs that no request has named", cobra.NoArgs,
 		func(ctx context.Context, c call) error {
 			traffic, err := client.Call[app.Traffic](ctx, c.api, http.MethodGet, app.TrafficPath, nil)
 			if err != nil {

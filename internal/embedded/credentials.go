@@ -36,7 +36,7 @@ func keep(credential *string, dataDir, name string) (err error) {
 		return err
 	}
 	*credential = rand.Text() + rand.Text()
-	if err := write(path, *credential); err != nil {
+	if err := WriteFile(path, []byte(*credential+"\n")); err != nil {
 		return fmt.Errorf("keep %s: %w", path, err)
 	}
 	return nil
@@ -54,13 +54,13 @@ func read(path string) (string, error) {
 	return credential, nil
 }
 
-// write leaves the whole file or none, also after a crash.
-func write(path, credential string) error {
+// WriteFile leaves the whole file or none, also after a crash.
+func WriteFile(path string, text []byte) error {
 	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path))
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteString(credential + "\n")
+	_, err = file.Write(text)
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return errors.Join(err, os.Remove(file.Name()))
 	}
