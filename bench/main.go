@@ -32,6 +32,8 @@ var rows = []row{
 	strategies,
 	expiry,
 	stored,
+	longLine,
+	fairness,
 	sidecarCheck,
 	limiterCall,
 	behindProxies,

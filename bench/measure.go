@@ -28,6 +28,7 @@ type sample struct {
 	memory   int            // resident bytes
 	// finished is how long the row's own task took, where it has one.
 	finished time.Duration
+	figures  []figure
 }
 
 // measure adds to the answers of work what they cost the server.

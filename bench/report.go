@@ -30,10 +30,18 @@ func (r result) median(figure func(sample) float64) float64 {
 	return (figures[(len(figures)-1)/2] + figures[len(figures)/2]) / 2
 }
 
-// report prints a row as a Markdown table.
+// report prints a row as Markdown tables.
 func report(out io.Writer, r row, results []result) {
+	fmt.Fprintf(out, "\n### %s (`%s`)\n", r.title, r.name)
+	if results[0].samples[0].Elapsed > 0 {
+		reportSpeed(out, results)
+	}
+	reportFigures(out, results)
+}
+
+func reportSpeed(out io.Writer, results []result) {
 	columns := []string{"", "Per second", "Spread", "Ratio", "p50 ms", "p99 ms", "CPU µs/request", "Redis calls/request", "Memory MB"}
-	fmt.Fprintf(out, "\n### %s (`%s`)\n\n", r.title, r.name)
+	fmt.Fprintln(out)
 	table := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
 	fmt.Fprintf(table, "| %s\t|\n", strings.Join(columns, "\t| "))
 	fmt.Fprintf(table, "%s|\n", strings.Repeat("| ---\t", len(columns)))

@@ -73,6 +73,10 @@ local function lapse()
     s.missed = s.missed + tail - s.tail - redis.call('ZREMRANGEBYSCORE', used, 0, digits(tail - 1))
     s.tail = tail
   end
+  -- Only a lapse that kept a unit from someone counts.
+  if units == 0 or s.head == s.joined then
+    s.missed = 0
+  end
 end
 
 local function open_turns()

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"os"
+	"unicode/utf8"
 
 	"stockgate/gateway/page"
 	"stockgate/internal/setting"
@@ -32,6 +33,9 @@ func (c *Config) ReadPage(path string) error {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return setting.Errorf("page", "%v; name an HTML template, or leave it out for the built-in page", err)
+	}
+	if len(bytes.TrimSpace(text)) == 0 || !utf8.Valid(text) {
+		return setting.Errorf("page", "%s is empty or not UTF-8; save the template as UTF-8", path)
 	}
 	own, err := page.New(pageHTML).Parse(string(text))
 	if err == nil {

@@ -1,0 +1,2 @@
+// Package room tests the waiting room on the built programs, also from a browser.
+package room
