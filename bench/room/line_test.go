@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -261,5 +262,22 @@ func TestBehindEachProxy(t *testing.T) {
 			awaitState(t, url, waiting, "your_turn")
 			expect(t, rig.Send(http.MethodGet, url+"/product", "", waiting.Cookies()), "200")
 		})
+	}
+}
+
+func TestAGuestKeepsTheirPlaceOnAnotherNetwork(t *testing.T) {
+	t.Parallel()
+	const overIPv4, overIPv6 = "X-Forwarded-For: 203.0.113.7", "X-Forwarded-For: 2001:db8::7"
+	gateway := rig.Gateway(t, rig.Config{Upstream: rig.NewShop(t).URL, Identity: "trusted_proxies: [127.0.0.1]", YAML: storefront})
+	gateway.PutSKU("shoe", startingIn(time.Hour, 1))
+	buy := func(headers ...string) rig.Answer {
+		return rig.Send(http.MethodPost, gateway.URL+"/buy", "sku=shoe", append(headers, "Content-Type: application/x-www-form-urlencoded")...)
+	}
+	device := expect(t, rig.Send(http.MethodGet, gateway.URL+"/product", "", overIPv4), "403 waiting").Cookies()
+	device = regexp.MustCompile(`stockgate_device=[^;]+`).FindString(device)
+	solution := rig.Solve(rig.Send(http.MethodGet, gateway.URL+rig.ChallengePath, "", overIPv4))
+	pass := expect(t, rig.Submit(gateway.URL, solution, overIPv6, "Cookie: "+device), "200").Cookies()
+	if waiting := expect(t, buy(overIPv6, pass+"; "+device), "403 waiting"); waiting.Field("line.people") != "1" {
+		t.Errorf("the guest has a second place: %s", waiting.Body)
 	}
 }
