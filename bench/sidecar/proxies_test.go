@@ -118,12 +118,15 @@ func (s scene) saleAndRestock() {
 	s.gate.PutSKU("drop", `{"total": 50}`)
 	answers := rig.Crowd(500, func(i int) rig.Answer { return s.order("sku=drop", "buyer"+strconv.Itoa(i)) })
 	if got, want := rig.Tally(answers), (map[string]int{"200": 50, "409 sold_out": 450}); !maps.Equal(got, want) {
-		s.Fatalf("500 buyers for 50 units got %v", got)
+		s.Fatalf("500 buyers for 50 units got %v; the shop saw %d, and the ledger has %+v", got, len(s.shop.visits("sku=drop")), s.gate.Level("drop"))
 	}
 	for _, answer := range answers {
 		if answer.Status == http.StatusOK && answer.Header.Get("Stockgate-Reservation")+answer.Header.Get("Stockgate-Verdict") != "" {
 			s.Fatalf("a buyer was shown %v", answer.Header)
 		}
+	}
+	if strays := len(s.shop.visits("/check")); strays > 0 {
+		s.Fatalf("the shop was sent %d checks, and its 200 could pass for the sidecar's", strays)
 	}
 	orders, reservations := s.shop.visits("sku=drop"), map[string]bool{}
 	for _, order := range orders {
