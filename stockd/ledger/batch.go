@@ -234,7 +234,8 @@ func (b *batch) unproven(j *job) bool {
 	if r == nil || j.result.Refusal != nil {
 		return true
 	}
-	// A holder whose units did not rise overall is written with no ceiling.
+	// A holder whose units did not rise overall is written with no ceiling, and
+	// one that was read for another job with a ceiling that tests no guess.
 	return j.request != nil && !b.book.Rises(r)
 }
 

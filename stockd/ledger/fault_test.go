@@ -23,7 +23,7 @@ import (
 var faults = []func(*world){unwritableRequestFailsAlone, closeAnswersEveryRequest, fullQueueSheds, runExpiresHolds}
 
 // serverFaults need row locks or a network.
-var serverFaults = []func(*world){stuckRowFailsOnlyItsRequests, lostCommitIsResolvedByID, lockingStatementsUseThePrimaryKey}
+var serverFaults = []func(*world){stuckRowFailsOnlyItsRequests, lostCommitIsResolvedByID, silentCommitDoesNotHoldTheLane, lockingStatementsUseThePrimaryKey}
 
 func unwritableRequestFailsAlone(w *world) {
 	w.put("A", 20, 1)
@@ -123,6 +123,8 @@ type cutter struct {
 	// loseCommits is how many answers to lose. With thenDie, the database is gone after that.
 	loseCommits atomic.Int64
 	thenDie     atomic.Bool
+	// muteCommit leaves the next one unanswered, on a connection that stays open.
+	muteCommit atomic.Bool
 }
 
 func (c *cutter) relay(server string) {
@@ -137,7 +139,12 @@ func (c *cutter) relay(server string) {
 			defer client.Close()
 			for buffer := make([]byte, 1<<16); ; {
 				n, err := client.Read(buffer)
-				if bytes.HasSuffix(buffer[:n], []byte("\x03COMMIT")) && c.loseCommits.Add(-1) >= 0 {
+				commit := bytes.HasSuffix(buffer[:n], []byte("\x03COMMIT"))
+				if commit && c.muteCommit.Swap(false) {
+					_ = upstream.Close()
+					continue
+				}
+				if commit && c.loseCommits.Add(-1) >= 0 {
 					if c.thenDie.Load() {
 						_ = c.Close()
 					}
@@ -152,17 +159,35 @@ func (c *cutter) relay(server string) {
 	}
 }
 
-func lostCommitIsResolvedByID(w *world) {
+// behindCutter replaces the first ledger with one whose connections can be cut.
+func (w *world) behindCutter(maxWait time.Duration) *cutter {
 	config := must(driver.ParseDSN(w.address))
 	wire := &cutter{Listener: must(net.Listen("tcp", "127.0.0.1:0"))}
-	defer wire.Close()
 	go wire.relay(config.Addr)
 	config.Addr = wire.Addr().String()
 	db := must(mysql.Connect(config.FormatDSN()))
-	defer db.Close()
-	w.a = ledger.New(db, ledger.Options{Now: w.now, MaxWait: time.Minute})
-	defer w.a.Close()
+	cut := ledger.New(db, ledger.Options{Now: w.now, MaxWait: maxWait})
+	w.Cleanup(func() { cut.Close(); _, _ = db.Close(), wire.Close() })
+	w.a = cut
+	return wire
+}
 
+func silentCommitDoesNotHoldTheLane(w *world) {
+	w.put("A", 1, 1)
+	wire := w.behindCutter(500 * time.Millisecond)
+	wire.muteCommit.Store(true)
+	request := ask("ann", "A")
+	testenv.Eventually(w, "a resend to be decided", func() bool {
+		ctx, cancel := context.WithTimeout(w.ctx, time.Second)
+		defer cancel()
+		return outcome(w.a.Reserve(ctx, request)) == done
+	})
+	same(w, "a commit was left unanswered", w.a.Stats().UncertainCommits > 0, true)
+	w.counts("A", 0, 1, 0)
+}
+
+func lostCommitIsResolvedByID(w *world) {
+	wire := w.behindCutter(time.Minute)
 	for i, strategy := range strategies {
 		w.strategy = strategy
 		w.put(string(strategy), 1, 1)

@@ -322,5 +322,11 @@ func wrongGuessesAreCaught(w *world) {
 	w.a.Forget()
 	results, errs := w.a.Together(w.ctx, []stock.Request{ask("dee", "B")}, []stock.Change{{ID: failed.ID, Action: stock.Release}})
 	same(w, "a repeat beside a release", outcome(results[0], errs[0]), replayed)
+
+	w.put("C", 9, 3)
+	w.reserve(done, ask("eve", "C"))
+	w.a.Forget()
+	results, errs = w.a.Together(w.ctx, []stock.Request{ask("eve", "C"), keyed("k", ask("eve", "C"))}, nil)
+	same(w, "a repeat beside another purchase", outcome(results[0], errs[0]), replayed)
 	w.counts("A", 0, 1, 2)
 }

@@ -59,13 +59,26 @@ func (db *DB) transact(ctx context.Context, pool *sql.DB, options *sql.TxOptions
 		return fromSQL(err)
 	}
 	if err := work(session{ctx, tx, &db.dialect}); err != nil {
-		_ = tx.Rollback() // if this fails the connection is dropped, which rolls back too
+		_ = within(ctx, tx.Rollback) // if this fails the connection is dropped, which rolls back too
 		return err
 	}
-	if err := tx.Commit(); err != nil {
+	if err := within(ctx, tx.Commit); err != nil {
 		return sqlError{error: err, committing: true}
 	}
 	return nil
+}
+
+// within stops waiting for the end of a transaction when ctx ends. The driver
+// does not, so a server that has vanished would hold up a whole lane.
+func within(ctx context.Context, end func() error) error {
+	ended := make(chan error, 1)
+	go func() { ended <- end() }()
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // classify names a failure and counts it.

@@ -111,10 +111,11 @@ func (b *Book) HasUnits(buyer, sku string) bool {
 	return entry != nil && b.units(Holder{entry.Round, ByBuyer, buyer}) > 0
 }
 
-// Rises reports whether each holder of a record has more units than were read.
+// Rises reports whether each holder of a record has more units than were read,
+// and its buyer was read to have none.
 func (b *Book) Rises(r *Record) bool {
 	for _, line := range r.Lines {
-		if b.Holdings[Holder{line.Round, ByBuyer, r.Buyer}].Change <= 0 {
+		if own := b.Holdings[Holder{line.Round, ByBuyer, r.Buyer}]; own.Change <= 0 || own.Units > 0 {
 			return false
 		}
 		for _, limit := range r.Caps {
