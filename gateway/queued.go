@@ -88,7 +88,8 @@ func (c *call) reserveOrQueue(request *stock.Request) *stock.Refusal {
 		return failure
 	}
 	c.queueing.noteLedgerAway()
-	if answered, refusal := c.enqueue(request); answered {
+	// The ledger may have granted it, so the queue must not say a final no.
+	if answered, refusal := c.enqueue(request); answered && (refusal == nil || refusal.Code == stock.Busy) {
 		return refusal
 	}
 	return failure
@@ -114,11 +115,8 @@ func (c *call) enqueue(request *stock.Request) (answered bool, refusal *stock.Re
 		c.result = queued
 		c.respondQueued(c.queueing.statusPath([]byte(admission.ID), c.client.Buyer()))
 		return true, nil
-	case refusal == nil:
+	case refusal == nil, admission.Holder:
 		return false, nil
-	case admission.Holder:
-		// With a key, "no" could be the answer to a purchase that went through.
-		return c.queueing.ledgerAway() && request.Key == "", refusal
 	case refusal.Code == stock.SoldOut || refusal.Code == stock.NotEnough:
 		// The direct way takes a snapshot, which then answers the storm from memory.
 		return c.queueing.ledgerAway(), refusal

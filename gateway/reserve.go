@@ -112,7 +112,7 @@ func (c *call) commit(request *stock.Request, claimed bool) *stock.Refusal {
 		return result.Refusal
 	}
 	// A resend shows the reservation as it is now, which may be past this attempt.
-	if result.Reservation.Attempt.ID != request.Attempt.ID && !c.route.reserve.respond {
+	if result.Reservation.Attempt.ID != request.Attempt.ID && !c.route.reserve.respond && !c.dry {
 		return refusalOf(stock.Busy)
 	}
 	c.granted(request, &result)

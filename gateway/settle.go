@@ -148,10 +148,15 @@ func (g *Gateway) apply(ctx context.Context, change stock.Change) (stock.Reserva
 // undoIfCommitted undoes an attempt that got no answer
 // from the ledger, and so will never be forwarded.
 func (g *Gateway) undoIfCommitted(request stock.Request, earlier stock.Reservation) {
+	// The attempt may have joined an earlier hold, whose id we do not know.
+	// A cart's may be under the name that its buyer had before signing in.
+	query := stock.Query{Cart: request.Cart, State: stock.Ordered}
+	if request.Cart == "" {
+		query.Buyer = request.Buyer
+	}
 	g.reports.later(func(ctx context.Context) error {
 		settled := time.Now().After(request.Attempt.Deadline.Add(commitGrace))
-		// The attempt may have joined an earlier hold, whose id we do not know.
-		page, err := g.deps.Ledger.Find(ctx, stock.Query{Buyer: request.Buyer, Cart: request.Cart, State: stock.Ordered})
+		page, err := g.deps.Ledger.Find(ctx, query)
 		if err != nil {
 			return err
 		}

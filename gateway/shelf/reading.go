@@ -17,7 +17,14 @@ type Reading struct {
 	holders []uint64
 	// epoch is the shelf's epoch for the SKU from before the ledger was asked.
 	epoch int64
-	at    time.Time
+	// asked and at are when the ledger was asked, and when it answered.
+	asked, at time.Time
+}
+
+// missesTheEnd reports whether the sale has ended since the ledger was asked.
+// The reading would then refuse the last winners, whom it does not list.
+func (r *Reading) missesTheEnd(now time.Time) bool {
+	return r.asked.Before(r.SKU.EndsAt) && !now.Before(r.SKU.EndsAt)
 }
 
 // Holds reports whether a buyer or cart may have a reservation of the SKU.
@@ -39,6 +46,16 @@ type slot struct {
 	reading atomic.Pointer[Reading]
 	// wantedAt is the Unix second of the last use.
 	wantedAt atomic.Int64
+}
+
+// keep stores a reading, unless one that was asked for later has overtaken it.
+func (s *slot) keep(reading *Reading) {
+	for {
+		kept := s.reading.Load()
+		if kept != nil && kept.asked.After(reading.asked) || s.reading.CompareAndSwap(kept, reading) {
+			return
+		}
+	}
 }
 
 func (s *slot) want(now time.Time) {
@@ -69,7 +86,7 @@ func (s *Shelf) epoch(r *record) int64 { return s.edits.Load() + r.changes.Load(
 
 func (s *Shelf) current(r *record, from *slot, now time.Time) *Reading {
 	reading := from.reading.Load()
-	if reading == nil || reading.epoch != s.epoch(r) || now.Sub(reading.at) > trustFor {
+	if reading == nil || reading.epoch != s.epoch(r) || now.Sub(reading.at) > trustFor || reading.missesTheEnd(now) {
 		return nil
 	}
 	return reading
@@ -112,6 +129,16 @@ func (s *Shelf) read(p *Product, from *slot, version int64, kind string, fetch f
 	if reading := s.current(p.record, from, now); reading != nil && reading.SKU.Version >= version {
 		return reading, nil
 	}
+	reading, err := s.share(p, kind, fetch)
+	// A fetch that was already on its way may be too old. The next one cannot be.
+	if err == nil && (reading.SKU.Version < version || reading.missesTheEnd(now)) {
+		return s.share(p, kind, fetch)
+	}
+	return reading, err
+}
+
+// share makes one fetch for all who want it at the same time.
+func (s *Shelf) share(p *Product, kind string, fetch fetcher) (*Reading, error) {
 	// The epoch is in the key so that nobody joins a fetch from before their own change.
 	key := kind + strconv.FormatInt(s.epoch(p.record), 10) + " " + p.SKU
 	reading, err, _ := s.fetches.Do(key, func() (any, error) {
@@ -131,7 +158,7 @@ func (s *Shelf) fetchSnapshot(ctx context.Context, sku string, r *record) (*Read
 	if before == nil {
 		before = &Reading{}
 	}
-	epoch := s.epoch(r)
+	epoch, asked := s.epoch(r), time.Now()
 	snapshot, err := s.source.Snapshot(ctx, sku, before.SKU.Version)
 	if err != nil {
 		return nil, err
@@ -139,13 +166,13 @@ func (s *Shelf) fetchSnapshot(ctx context.Context, sku string, r *record) (*Read
 	if snapshot.SameHolders {
 		snapshot.Holders = before.holders
 	}
-	reading := &Reading{SKU: snapshot.SKU, holders: snapshot.Holders, epoch: epoch, at: time.Now()}
-	r.snapshot.reading.Store(reading)
+	reading := &Reading{SKU: snapshot.SKU, holders: snapshot.Holders, epoch: epoch, asked: asked, at: time.Now()}
+	r.snapshot.keep(reading)
 	return reading, nil
 }
 
 func (s *Shelf) fetchLevel(ctx context.Context, sku string, r *record) (*Reading, error) {
-	epoch := s.epoch(r)
+	epoch, asked := s.epoch(r), time.Now()
 	skus, err := s.source.SKUs(ctx, sku)
 	if err != nil {
 		return nil, err
@@ -153,7 +180,7 @@ func (s *Shelf) fetchLevel(ctx context.Context, sku string, r *record) (*Reading
 	if len(skus) == 0 {
 		return nil, &stock.Refusal{Code: stock.UnknownSKU, SKU: sku, Detail: "the ledger no longer has this SKU"}
 	}
-	reading := &Reading{SKU: skus[0], epoch: epoch, at: time.Now()}
-	r.level.reading.Store(reading)
+	reading := &Reading{SKU: skus[0], epoch: epoch, asked: asked, at: time.Now()}
+	r.level.keep(reading)
 	return reading, nil
 }

@@ -28,6 +28,7 @@ func (s *Shelf) renewWatched(ctx context.Context) error {
 		for _, name := range names {
 			epochs[name] = s.epoch(products[name].record)
 		}
+		asked := time.Now()
 		skus, err := s.source.SKUs(ctx, names...)
 		if err != nil {
 			_ = fetches.Wait() // They end with ctx, and the cause is the same.
@@ -36,8 +37,8 @@ func (s *Shelf) renewWatched(ctx context.Context) error {
 		now := time.Now()
 		for _, sku := range skus {
 			r := products[sku.SKU].record
-			level := Reading{SKU: sku, epoch: epochs[sku.SKU], at: now}
-			r.level.reading.Store(&level)
+			level := Reading{SKU: sku, epoch: epochs[sku.SKU], asked: asked, at: now}
+			r.level.keep(&level)
 			switch before := r.snapshot.reading.Load(); {
 			case before == nil:
 			case before.SKU.Version == sku.Version:
