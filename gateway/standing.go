@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/valyala/fasthttp"
+
 	"stockgate/gateway/lists"
 	"stockgate/gateway/strikes"
 	"stockgate/limiter"
@@ -54,8 +56,7 @@ func (c *call) strike(refusal *stock.Refusal) *stock.Refusal {
 	}
 	c.rules.identity.Recognize(&c.request, &c.client)
 	switch {
-	case string(c.header().Peek("Sec-Fetch-Site")) == "cross-site":
-		// Another site can make a browser send these, with its owner's cookies.
+	case c.sentByAnotherSite():
 		c.scratch = append(append(c.scratch[:0], "ip:"...), c.client.Address...)
 	case len(c.client.User) > 0:
 		c.scratch = append(append(c.scratch[:0], "user:"...), c.client.User...)
@@ -73,6 +74,13 @@ func (c *call) strike(refusal *stock.Refusal) *stock.Refusal {
 		c.deps.Lists.Ban(c.now, subject, bots.first, bots.longest, "kept pushing on route "+c.route.name)
 	}
 	return refusal
+}
+
+// sentByAnotherSite reports a request that a stranger's page may have made a
+// browser send, with its owner's cookies.
+func (c *call) sentByAnotherSite() bool {
+	return string(c.header().Peek("Sec-Fetch-Site")) == "cross-site" &&
+		!slices.Contains(c.rules.config.CORSOrigins, string(c.header().Peek(fasthttp.HeaderOrigin)))
 }
 
 // suspect notes a verified client whom a limit has refused, and its address,

@@ -19,6 +19,7 @@ trusted_proxies: [127.0.0.1]
 identity: {user: [{jwt: {secret: ` + tokenSecret + `}}, guest]}`
 
 const banRoutes = `
+cors_origins: [https://front.example]
 bots:
   allow: [user:staff]
   bans: {after: 10/h, first: 10m}
@@ -92,6 +93,10 @@ func TestBans(t *testing.T) {
 				t.Errorf("the %s who was named got %s", name, kind)
 			}
 		}
+	})
+
+	t.Run("the shop's front end is not another site", func(t *testing.T) {
+		expectTally(t, push("/sale", signedIn("script"), "Sec-Fetch-Site: cross-site", "Origin: https://front.example"), endingIn("403 banned"))
 	})
 
 	t.Run("naming an allowed user gains nothing", func(t *testing.T) {

@@ -20,10 +20,10 @@ type Browser struct {
 // NewBrowser starts a browser that asks for pages in a language, such as "zh-CN".
 func NewBrowser(tb testenv.TB, language string) *Browser {
 	tb.Helper()
-	// The sandbox cannot start as root or in most containers. No name resolves, so it stays on loopback.
+	// The sandbox cannot start as root or in most containers. Only shop.test resolves, so it stays on loopback.
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.Tool(tb, "chromium")), chromedp.NoSandbox,
 		chromedp.Flag("accept-lang", language), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+		chromedp.Flag("host-resolver-rules", "MAP shop.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	tb.Cleanup(stop)
 	ctx, closeTab := chromedp.NewContext(ctx)
