@@ -104,3 +104,20 @@ func TestThePageFollowsTheLine(t *testing.T) {
 		})
 	}
 }
+
+func TestAFormIsNotPostedByItselfAfterASellOut(t *testing.T) {
+	t.Parallel()
+	gateway, browser := openStorefront(t, `{"total": 1, "paused": true}`), rig.NewBrowser(t, "en")
+	browser.Do(chromedp.Navigate(gateway.URL+"/"), chromedp.Click("button"))
+	browser.AwaitText("paused")
+	gateway.PutSKU("shoe", `{"total": 0, "paused": false}`)
+	browser.AwaitText("Sold out")
+	gateway.PutSKU("shoe", `{"total": 1}`)
+	browser.AwaitText("It is your turn")
+	browser.Look("turn-en")
+	if level := gateway.Level("shoe"); level.Available != 1 {
+		t.Fatalf("before the click, the stock is %+v", level)
+	}
+	browser.Do(chromedp.Click("#resume button"))
+	browser.AwaitText("Ordered shoe")
+}

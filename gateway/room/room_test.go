@@ -168,6 +168,9 @@ func callsKeepToTheStock(s *sale) {
 	s.pass(59 * time.Minute)
 	s.expect(tickets, "llTTw")
 	s.expect(s.join("person-1", "person-1"), "ww")
+	if status := s.Status(s.Place(&tickets[4], time.Now()), nil, time.Now()); status.Position != 1 || status.WaitSeconds != 3600 {
+		s.Fatalf("behind two turns for two units, the status is %+v", status)
+	}
 	if got := s.Stats(); got.Waiting != 2 || got.Turns != 2 || got.Admitted != 4 {
 		s.Fatalf("the stats are %+v", got)
 	}

@@ -64,7 +64,7 @@ type Status struct {
 	Available int64
 	// Held units are unpaid, and may come back.
 	Held int64
-	// WaitSeconds is the time to the start or, at the full rate, to the turn.
+	// WaitSeconds is the time to the start, or an estimate of that to the turn.
 	WaitSeconds int64
 	PollSeconds int64
 }
@@ -86,6 +86,9 @@ func (r *Room) Status(place Place, sku []byte, now time.Time) Status {
 	case s.State == Waiting:
 		s.State, wait = place.State, time.Duration(min(float64(place.Position)*float64(r.interval), float64(longestWait)))
 		poll = wait / 2
+		if place.Position > 0 && place.Position > o.units-l.open {
+			wait = max(wait, r.turn) // Only a turn that lapses can leave a unit for this person.
+		}
 	}
 	s.WaitSeconds = int64((wait + time.Second - 1) / time.Second)
 	// Nobody may sleep through their turn.
