@@ -12,7 +12,7 @@ import (
 
 const cartRoutes = `
 waiting_rooms: {drop: {skus: [shoe], admit: 100/s}}
-cart: {lookup: "/carts/{path:id}", key: "json:id", sku: "json:lines[].product"}
+cart: {lookup: "/carts/{path:id}", key: "json:id", sku: "json:lines[].product", quantity: "json:lines[].quantity"}
 routes:
   - {name: add, match: "POST /carts/{id}/lines", waiting_room: drop, cart: {step: add, sku: "query:sku"}}
   - {name: pay, match: "POST /carts/{id}/pay", waiting_room: drop, cart: {step: reserve, outcome: [{status: 200, is: sold}]}}
@@ -23,7 +23,7 @@ func TestOneTurnCoversACartFromAddingToPaying(t *testing.T) {
 	// Every cart has a shoe, however it got there.
 	shop := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(w, `{"id": %q, "lines": [{"product": "shoe"}]}`, path.Base(r.URL.Path))
+		fmt.Fprintf(w, `{"id": %q, "lines": [{"product": "shoe", "quantity": 1}]}`, path.Base(r.URL.Path))
 	}))
 	t.Cleanup(shop.Close)
 	s := &sale{t: t, Node: rig.Gateway(t, rig.Config{Upstream: shop.URL, YAML: cartRoutes})}
