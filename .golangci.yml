@@ -39,6 +39,7 @@ linters:
             - stockgate/limiter
             - stockgate/lua
             - stockgate/stockd/stock
+            - stockgate/internal/pace
             - stockgate/internal/setting
             - stockgate/internal/sign
           deny:

@@ -3,11 +3,11 @@ package gateway
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"time"
 
 	"go.uber.org/zap"
 
+	"stockgate/internal/pace"
 	"stockgate/stockd/stock"
 )
 
@@ -32,7 +32,7 @@ func (c *call) lockCart() *stock.Refusal {
 		return refusalOf(stock.Busy)
 	}
 	forSale, owner, start := c.concernsSale(), stock.NewID(), time.Now()
-	for pause := firstLockPause; time.Since(start) < lockPatience; pause = min(2*pause, lastLockPause) {
+	for try := 0; time.Since(start) < lockPatience; try++ {
 		// The lock outlasts a second reading, the sending and the shop's answer.
 		sendBy := time.Now().Add(c.rules.shop.Timeout() + sendWithin)
 		lock := stock.CartLock{Cart: c.cart.key, Owner: owner, Until: sendBy.Add(c.rules.shop.Timeout() + sendWithin)}
@@ -58,7 +58,7 @@ func (c *call) lockCart() *stock.Refusal {
 			c.cart.reservation = grant.Reservation
 			return nil
 		}
-		time.Sleep(pause/2 + rand.N(pause))
+		time.Sleep(pace.Backoff(firstLockPause, lastLockPause, try))
 	}
 	return refusalOf(stock.Busy)
 }

@@ -2,11 +2,11 @@ package gateway
 
 import (
 	"context"
-	"math/rand/v2"
 	"slices"
 	"time"
 
 	"stockgate/gateway/shelf"
+	"stockgate/internal/pace"
 	"stockgate/stockd/stock"
 )
 
@@ -54,7 +54,7 @@ func (c *call) precheck(request *stock.Request) (claimed bool, refusal *stock.Re
 		return false, nil
 	}
 	giveUp := c.now.Add(claimPatience)
-	for pause := firstClaimPause; ; pause = min(2*pause, lastClaimPause) {
+	for try := 0; ; try++ {
 		answer, err := c.deps.View.Claim(context.Background(), claimOf(request))
 		switch {
 		case err != nil || answer.Status == stock.ClaimUnknown:
@@ -67,7 +67,7 @@ func (c *call) precheck(request *stock.Request) (claimed bool, refusal *stock.Re
 		case c.now.After(giveUp):
 			return false, refusalOf(stock.Busy)
 		}
-		time.Sleep(pause/2 + rand.N(pause))
+		time.Sleep(pace.Backoff(firstClaimPause, lastClaimPause, try))
 		c.now = time.Now()
 		if refusal := c.knownStock(); refusal != nil {
 			return false, refusal

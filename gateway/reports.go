@@ -2,12 +2,13 @@ package gateway
 
 import (
 	"context"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
+
+	"stockgate/internal/pace"
 )
 
 const (
@@ -71,11 +72,11 @@ func (r *reports) repeat(in *backlog, report report) {
 	}
 	r.running.Go(func() {
 		defer in.waiting.Add(-1)
-		for pause := firstReportPause; ; pause = min(2*pause, lastReportPause) {
+		for try := 0; ; try++ {
 			select {
 			case <-r.stopped:
 				return
-			case <-time.After(pause/2 + rand.N(pause)):
+			case <-time.After(pace.Backoff(firstReportPause, lastReportPause, try)):
 			}
 			select {
 			case <-r.stopped:

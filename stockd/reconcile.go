@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"stockgate/internal/pace"
 	"stockgate/stockd/stock"
 )
 
@@ -25,22 +26,11 @@ const (
 
 // reconcile heals a flush, a failover or a lost publish.
 func (d *Daemon) reconcile(ctx context.Context) {
-	ticker := time.NewTicker(passEvery)
-	defer ticker.Stop()
 	var lap []string
-	for failing := false; ; {
-		var err error
+	pace.Every(ctx, passEvery, d.log, "cannot reconcile the Redis view; trying on", func(ctx context.Context) (err error) {
 		lap, err = d.pass(ctx, lap)
-		if err != nil && !failing && ctx.Err() == nil {
-			d.log.Warn("cannot reconcile the Redis view; trying on", zap.Error(err))
-		}
-		failing = err != nil
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-	}
+		return err
+	})
 }
 
 // pass reconciles the next part of a lap, and returns the rest of it.

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"stockgate/gateway/extract"
+	"stockgate/internal/pace"
 	"stockgate/stockd/stock"
 )
 
@@ -110,25 +111,11 @@ func (s *Shelf) Refresh(ctx context.Context) error {
 func (s *Shelf) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	// A long list must not delay the readings, so each has its own loop.
-	loops.Go(func() { s.repeat(ctx, s.loadCatalog) })
-	loops.Go(func() { s.repeat(ctx, s.renewWatched) })
+	loops.Go(func() {
+		pace.Every(ctx, renewEvery, s.log, "cannot read the list of sale SKUs; trying on", s.loadCatalog)
+	})
+	loops.Go(func() { pace.Every(ctx, renewEvery, s.log, "cannot renew stock levels; trying on", s.renewWatched) })
 	loops.Wait()
-}
-
-func (s *Shelf) repeat(ctx context.Context, step func(context.Context) error) {
-	ticker := time.NewTicker(renewEvery)
-	defer ticker.Stop()
-	for failing := false; ctx.Err() == nil; {
-		err := step(ctx)
-		if err != nil && !failing && ctx.Err() == nil {
-			s.log.Warn("cannot read stock from the ledger; trying on", zap.Error(err))
-		}
-		failing = err != nil
-		select {
-		case <-ctx.Done():
-		case <-ticker.C:
-		}
-	}
 }
 
 func (s *Shelf) loadCatalog(ctx context.Context) error {

@@ -11,8 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"go.uber.org/zap"
-
+	"stockgate/internal/pace"
 	"stockgate/stockd/stock"
 )
 
@@ -24,26 +23,11 @@ const (
 // Run expires holds and prunes old data until ctx ends.
 func (l *Ledger) Run(ctx context.Context) {
 	var loops sync.WaitGroup
-	loops.Go(func() { l.repeat(ctx, expiryInterval, "holds were not expired", l.Expire) })
-	loops.Go(func() { l.repeat(ctx, min(pruneInterval, l.options.Retention), "old data was not pruned", l.Prune) })
+	loops.Go(func() { pace.Every(ctx, expiryInterval, l.options.Log, "holds were not expired", l.Expire) })
+	loops.Go(func() {
+		pace.Every(ctx, min(pruneInterval, l.options.Retention), l.options.Log, "old data was not pruned", l.Prune)
+	})
 	loops.Wait()
-}
-
-// repeat logs only the first of a run of failures.
-func (l *Ledger) repeat(ctx context.Context, interval time.Duration, failure string, work func(context.Context) error) {
-	failing := false
-	for {
-		err := work(ctx)
-		if err != nil && !failing && ctx.Err() == nil {
-			l.options.Log.Warn(failure, zap.Error(err))
-		}
-		failing = err != nil
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(interval):
-		}
-	}
 }
 
 // Expire puts every hold that has run out back on sale.

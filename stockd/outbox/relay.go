@@ -3,13 +3,13 @@ package outbox
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
+	"stockgate/internal/pace"
 	"stockgate/stockd/stock"
 )
 
@@ -201,7 +201,7 @@ func (r *Relay) recordFailure(ctx context.Context, delivery stock.Delivery, caus
 		r.log.Error("gave up on an event; see stockgate events list", zap.String("event", id), zap.Error(cause))
 		return r.store.BuryEvent(ctx, id, cause.Error())
 	}
-	wait := backoff(r.firstRetry, delivery.Failures)
+	wait := pace.Backoff(r.firstRetry, lastRetry, delivery.Failures)
 	if r.attempts == 0 {
 		wait = min(wait, longestPause)
 	}
@@ -210,10 +210,4 @@ func (r *Relay) recordFailure(ctx context.Context, delivery stock.Delivery, caus
 	}
 	r.log.Warn("an event was not delivered", zap.String("event", id), zap.Duration("retry_in", wait), zap.Error(cause))
 	return r.store.RetryEvent(ctx, id, wait, cause.Error())
-}
-
-// backoff doubles with each failure, less up to a fifth so that retries spread out.
-func backoff(first time.Duration, failures int) time.Duration {
-	wait := min(first<<min(failures, 30), lastRetry)
-	return wait - rand.N(wait/5+1)
 }

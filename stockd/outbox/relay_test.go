@@ -19,6 +19,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"stockgate/internal/pace"
 	"stockgate/internal/testenv"
 	"stockgate/stockd/ledger"
 	"stockgate/stockd/mysql"
@@ -272,9 +273,9 @@ func TestRetryAfterPutsOffTheNextTry(t *testing.T) {
 func TestTheDefaultAttemptsLastAboutADay(t *testing.T) {
 	var total time.Duration
 	for failures := range defaultAttempts - 1 {
-		total += backoff(firstRetry, failures)
+		total += pace.Backoff(firstRetry, lastRetry, failures)
 	}
-	if total < 19*time.Hour || total > 25*time.Hour || backoff(firstRetry, maxAttempts) < lastRetry*4/5 {
+	if total < 19*time.Hour || total > 25*time.Hour || pace.Backoff(firstRetry, lastRetry, maxAttempts) < lastRetry*4/5 {
 		t.Errorf("the waits add up to %s", total)
 	}
 }

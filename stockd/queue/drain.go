@@ -14,6 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
+	"stockgate/internal/pace"
 	"stockgate/lua"
 	"stockgate/stockd/stock"
 	"stockgate/stockd/wire"
@@ -81,20 +82,13 @@ func (d *Drainer) Run(ctx context.Context) {
 
 // repeat runs a step, which says how long to rest before the next.
 func (d *Drainer) repeat(ctx context.Context, what string, step func(context.Context) (time.Duration, error)) {
-	for failing := false; ctx.Err() == nil; {
+	pace.Repeat(ctx, d.log, "cannot "+what+"; trying on", func(ctx context.Context) (time.Duration, error) {
 		rest, err := step(ctx)
 		if err != nil {
 			rest = retryPause
-			if !failing && ctx.Err() == nil {
-				d.log.Warn("cannot "+what+"; trying on", zap.Error(err))
-			}
 		}
-		failing = err != nil
-		select {
-		case <-ctx.Done():
-		case <-time.After(rest):
-		}
-	}
+		return rest, err
+	})
 }
 
 func (d *Drainer) drainNew(ctx context.Context) (time.Duration, error) {
