@@ -5,7 +5,8 @@
 --         drawn, once the sale has opened, is how many of them are shuffled;
 --         positions below head have been called, and those below tail have lapsed;
 --         clock (ms) runs only while turns can be used; paid is the time on it up
---         to which the admission rate is spent; missed counts lapses since a purchase
+--         to which the admission rate is spent; missed counts lapses since a purchase;
+--         stepped is when the clock last ran, started when a caller last saw the sale begun
 -- places  a hash from each person to their number
 -- calls   a list of "clock head", one for each group that still has its turn
 -- used    the positions in those groups that have bought

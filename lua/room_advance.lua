@@ -17,13 +17,14 @@ local STALE = 2000 -- how old a caller's view of the sale can be
 local KEEP = 86400 -- seconds for which a line outlives its last gateway
 
 local fields = {'epoch', 'drawn', 'joined', 'head', 'tail', 'clock', 'paid', 'missed', 'stepped', 'started'}
+local unset, stored = {drawn = -1, paid = -BURST}, nil
 local function load()
-  local values = redis.call('HMGET', line, unpack(fields))
-  local state = {epoch = values[1]}
+  stored = redis.call('HMGET', line, unpack(fields))
+  local state = {epoch = stored[1]}
   for i = 2, #fields do
-    state[fields[i]] = tonumber(values[i] or 0)
+    stored[i] = tonumber(stored[i] or unset[fields[i]] or 0)
+    state[fields[i]] = stored[i]
   end
-  state.drawn, state.paid = tonumber(values[2] or -1), tonumber(values[7] or -BURST)
   return state
 end
 
@@ -80,7 +81,7 @@ local function lapse()
 end
 
 local function open_turns()
-  return s.head - s.tail - redis.call('ZCARD', used)
+  return s.head > s.tail and s.head - s.tail - redis.call('ZCARD', used) or 0
 end
 
 local function call_next()
@@ -107,9 +108,15 @@ if open then
   end
 end
 
-redis.call('HSET', line, 'drawn', digits(s.drawn), 'joined', digits(s.joined), 'head', digits(s.head),
-  'tail', digits(s.tail), 'clock', digits(s.clock), 'paid', string.format('%.4f', s.paid),
-  'missed', digits(s.missed), 'stepped', digits(s.stepped), 'started', digits(early and s.started or now))
+if not early then
+  s.started = now
+end
+for i = 2, #fields do
+  local name = fields[i]
+  if s[name] ~= stored[i] then
+    redis.call('HSET', line, name, name == 'paid' and string.format('%.4f', s.paid) or digits(s[name]))
+  end
+end
 if person == '' then
   for _, key in ipairs(KEYS) do
     redis.call('EXPIRE', key, KEEP)
