@@ -40,7 +40,7 @@ func (c *call) mayHold(reading *shelf.Reading) bool {
 // ledger's own figures: whenever Redis is unsure or away, the ledger decides.
 func (c *call) precheck(request *stock.Request) (claimed bool, refusal *stock.Refusal) {
 	for _, w := range c.wanted {
-		if closed := w.product.Window.Refuse(c.now); closed != nil {
+		if closed := w.product.Refuse(c.now); closed != nil {
 			return false, c.refuseFromSnapshot(w, 0, closed)
 		}
 		if w.quantity > w.product.PerBuyer {

@@ -67,7 +67,7 @@ func (c *call) mode() stock.Mode {
 		case w.product.Mode != stock.Fallback:
 			return stock.Direct
 		}
-		if w.product.Window.Refuse(c.now) != nil {
+		if w.product.Refuse(c.now) != nil {
 			return stock.Direct // which refuses it
 		}
 	}

@@ -88,9 +88,10 @@ func TestBansGrowAndAreForgotten(t *testing.T) {
 			t.Fatalf("got %v for %s, want a ban of %s", standing, left, want)
 		}
 	}
-	for _, minutes := range []time.Duration{1, 2, 4, 5, 5} {
-		ban(minutes * time.Minute)
-		now = now.Add(minutes * time.Minute)
+	for _, minutes := range []int{1, 2, 4, 5, 5} {
+		length := time.Duration(minutes) * time.Minute
+		ban(length)
+		now = now.Add(length)
 	}
 	now = now.Add(rememberBan + time.Second)
 	ban(time.Minute)
