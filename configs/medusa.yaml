@@ -70,7 +70,7 @@ settle:
       id: json:id
       cart: json:cart.id
       status: json:status
-      paid: [pending, completed, archived] # an order exists only once its payment is authorized
+      paid: [pending, completed, archived] # an order outlasts its checkout only if the payment is authorized
       cancelled: [canceled]
       sku: json:items[].variant_id
       quantity: json:items[].quantity

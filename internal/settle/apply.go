@@ -34,7 +34,7 @@ func (s *Settler) settle(ctx context.Context, rules *rules, o *order) (wait bool
 		}
 		p := rules.plan(o, r, time.Now())
 		if p.doubt {
-			if found, err := s.askInstead(ctx, rules, o, r); found.own != nil || err != nil {
+			if found, err := s.askInstead(ctx, rules, o, r); found.own != nil || found.none && o.early && o.status == paid || err != nil {
 				return found.wait, err
 			}
 		}

@@ -18,6 +18,8 @@ const (
 	// The longest gaps between lookups of one reservation, in rounds. An order
 	// that the list of changes would report needs them only as a safety net.
 	longestGap, longestWatchedGap = 12, 720
+	// cartLockTime far outlasts the wait for a release, which may commit late.
+	cartLockTime = 40 * time.Second
 )
 
 // appointment is when a reservation is next looked up.
@@ -100,11 +102,27 @@ func (p *poller) chaseOne(ctx context.Context, r *stock.Reservation) error {
 		return nil // it stays on the audit's list
 	case err != nil || p.rules.atShop(r, askedAt):
 		return err
-	// With no attempt to fence it, a cart could be checking out again just now.
 	case found.none && (r.Attempt.ID != "" || overdue && r.Cart == "" && r.OrderID == ""):
 		_, err = p.change(ctx, release(r, "", reasonNoOrder)) // a refusal means that newer word came
 	case overdue && p.rules.shop.cancel != nil && found.own != nil && (found.own.status == ordered || found.own.status == unplaced):
 		err = p.cancel(ctx, r.ID, found.own)
+	case overdue && r.Cart != "" && r.Attempt.ID == "" && askedAt.After(r.UpdatedAt.Add(p.rules.patience)) &&
+		(found.none && r.OrderID == "" || found.own != nil && found.own.status == unplaced):
+		err = p.releaseCart(ctx, r)
+	}
+	return err
+}
+
+// releaseCart releases r unless it has changed since it was read. It has no
+// attempt to fence the release with, so the cart's lock keeps a checkout out.
+func (p *poller) releaseCart(ctx context.Context, r *stock.Reservation) (err error) {
+	lock := stock.CartLock{Cart: r.Cart, Owner: stock.NewID(), Until: time.Now().Add(cartLockTime)}
+	defer func() { err = errors.Join(err, p.Ledger.UnlockCart(ctx, lock)) }()
+	locked, cancel := context.WithTimeout(ctx, cartLockTime/4)
+	defer cancel()
+	grant, err := p.Ledger.LockCart(locked, lock)
+	if err == nil && grant.Granted && grant.Reservation.ID == r.ID && grant.Reservation.UpdatedAt.Equal(r.UpdatedAt) {
+		_, err = p.change(locked, release(r, "", reasonNoOrder))
 	}
 	return err
 }

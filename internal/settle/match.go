@@ -14,6 +14,15 @@ const clockSkew = 5 * time.Minute
 
 // match finds the reservation that an order belongs to, or nil.
 func (s *Settler) match(ctx context.Context, o *order) (*stock.Reservation, error) {
+	r, err := s.matchKeys(ctx, o)
+	// A cart keeps its key when the buyer takes the sale items out and pays for the rest.
+	if r != nil && r.State == stock.Released && !r.NeedsRefund && o.live() && o.lacks(r.Items) {
+		return nil, nil
+	}
+	return r, err
+}
+
+func (s *Settler) matchKeys(ctx context.Context, o *order) (*stock.Reservation, error) {
 	if o.reservation != "" {
 		return s.matchReservation(ctx, o)
 	}

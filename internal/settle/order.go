@@ -48,7 +48,7 @@ type order struct {
 	// askedAt is when the shop was asked, so the statement is no older. It is
 	// zero for a webhook, which may be of any age.
 	askedAt time.Time
-	// early marks a cancellation that overtook the checkout's answer.
+	// early marks a statement that overtook the checkout's answer.
 	early bool
 }
 
@@ -60,6 +60,13 @@ type refund struct {
 func (o *order) named() bool { return o.id != "" || o.cart != "" || o.reservation != "" }
 
 func (o *order) outsideSale() bool { return o.itemized && len(o.items) == 0 }
+
+// lacks reports whether the order is known to have fewer of some item.
+func (o *order) lacks(items []stock.Item) bool {
+	return o.itemized && slices.ContainsFunc(items, func(item stock.Item) bool {
+		return !slices.ContainsFunc(o.items, func(own stock.Item) bool { return own.SKU == item.SKU && own.Quantity >= item.Quantity })
+	})
+}
 
 // field is a place in a JSON document. The zero field is nowhere.
 type field struct {

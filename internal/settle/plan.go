@@ -30,6 +30,14 @@ func (rs *rules) atShop(r *stock.Reservation, now time.Time) bool {
 	return r.Attempt.ID != "" && now.Before(r.Attempt.Deadline.Add(rs.patience))
 }
 
+// midCheckout reports whether the shop may have spoken during a checkout of r's
+// cart. A cart has many attempts, so it may be news of an earlier one; and a
+// shop may list an order while it takes the payment, then delete it.
+func (rs *rules) midCheckout(o *order, r *stock.Reservation, now time.Time) bool {
+	changedSince := !o.askedAt.IsZero() && !o.askedAt.After(r.UpdatedAt)
+	return r.Cart != "" && (changedSince || rs.atShop(r, cmp.Or(o.askedAt, now)))
+}
+
 // plan gives webhooks the same result in any order of arrival: refunded beats
 // paid, which beats cancelled, which beats ordered. Only the shop's present
 // word, from a poll, can cancel what was paid.
@@ -37,13 +45,15 @@ func (rs *rules) plan(o *order, r *stock.Reservation, now time.Time) plan {
 	open := r.State == stock.Held || r.State == stock.Ordered
 	atShop := rs.atShop(r, cmp.Or(o.askedAt, now))
 	switch {
+	case o.status == paid && r.State != stock.Sold && rs.midCheckout(o, r, now):
+		o.early = true
+		return plan{wait: true}
 	case o.status == paid || o.status == refunded:
 		return planPayment(o, r)
 	case o.status == cancelled && !open:
 		return planLateCancel(o, r)
 	case !open:
-	case atShop && r.Cart != "":
-		// A cart has many attempts, and this may be news of an earlier one.
+	case rs.midCheckout(o, r, now):
 		return plan{wait: true}
 	case o.status == cancelled:
 		o.early = o.early || atShop
@@ -60,7 +70,8 @@ func planPayment(o *order, r *stock.Reservation) plan {
 	if units(r.Refunded) == units(r.Items) {
 		return plan{}
 	}
-	p := plan{doubt: o.status == paid && o.askedAt.IsZero() && r.State == stock.Released && r.Reason == reasonCancelled}
+	overtaken := r.State == stock.Released && r.Reason == reasonCancelled || o.early && r.State != stock.Sold
+	p := plan{doubt: o.status == paid && o.askedAt.IsZero() && overtaken}
 	// A refund that overtakes its payment records both, so the payment finds it final.
 	if binds(o, r) || r.State != stock.Sold && !r.NeedsRefund {
 		p.changes = append(p.changes, confirm(r, o))

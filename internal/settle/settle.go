@@ -34,6 +34,8 @@ type Ledger interface {
 	Change(ctx context.Context, change stock.Change) (stock.Result, error)
 	Get(ctx context.Context, id string) (stock.Reservation, error)
 	Find(ctx context.Context, query stock.Query) (stock.Page, error)
+	LockCart(ctx context.Context, lock stock.CartLock) (stock.CartGrant, error)
+	UnlockCart(ctx context.Context, lock stock.CartLock) error
 }
 
 // Deps are what a Settler keeps across reloads.
