@@ -77,7 +77,7 @@ type ReserveConfig struct {
 
 // RefusalConfig words refusals in the way that the shop's front end expects.
 type RefusalConfig struct {
-	// Codes are the refusals that it covers; none means all.
+	// Codes are the refusals that it covers; none means all that have no next step.
 	Codes []string `yaml:"codes"`
 	// Status defaults to the refusal's own.
 	Status int    `yaml:"status"`

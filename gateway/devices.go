@@ -20,9 +20,13 @@ func (c *call) capDevice(request *stock.Request) *stock.Refusal {
 	if caps.AccountsPerDevice == nil && caps.UnitsPerDevice == nil {
 		return nil
 	}
-	device := string(c.rules.identity.DeviceOf(&c.client))
-	if device == "" {
+	deviceKey, owed := c.rules.identity.DeviceOf(&c.client)
+	if owed {
 		return c.demandChallenge() // Its address has run out of free devices.
+	}
+	device := string(deviceKey)
+	if device == "" {
+		return nil // A cap on the address would be shared by a whole campus.
 	}
 	if caps.UnitsPerDevice != nil {
 		request.Caps = append(request.Caps, stock.Cap{Key: device, Max: *caps.UnitsPerDevice})

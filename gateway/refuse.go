@@ -27,6 +27,7 @@ func (n *nextStep) reset() { n.url, n.members, n.page = n.url[:0], n.members[:0]
 // refuse writes a refusal: in the route's own words, as a page for a
 // browser, or as problem+json.
 func (c *call) refuse(refusal *stock.Refusal) {
+	c.stayInLine(refusal)
 	words := wordingOf(refusal.Code)
 	wait := max(refusal.RetryAfter, c.limited.RetryAfter)
 	if words.status == http.StatusServiceUnavailable || words.status == http.StatusTooManyRequests {
@@ -66,7 +67,7 @@ func (c *call) render(template *refusalTemplate, refusal *stock.Refusal, words *
 
 func (c *call) templateFor(code stock.Code) *refusalTemplate {
 	for i := range c.route.refusals {
-		if c.route.refusals[i].covers(code) {
+		if c.route.refusals[i].covers(code, len(c.next.url) > 0) {
 			return &c.route.refusals[i]
 		}
 	}

@@ -84,8 +84,10 @@ func escapeJSON(text string) string {
 	return string(quoted[1 : len(quoted)-1])
 }
 
-func (t *refusalTemplate) covers(code stock.Code) bool {
-	return len(t.codes) == 0 || slices.Contains(t.codes, string(code))
+// covers leaves a refusal with a next step to an entry that names it: a
+// catch-all would hide the step.
+func (t *refusalTemplate) covers(code stock.Code, hasNextStep bool) bool {
+	return len(t.codes) == 0 && !hasNextStep || slices.Contains(t.codes, string(code))
 }
 
 func (t *refusalTemplate) statusFor(words *wording) int { return cmp.Or(t.status, words.status) }

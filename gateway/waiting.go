@@ -41,7 +41,7 @@ func (c *call) waits() bool {
 
 // waitsOut reports whether a refusal is one to sit out in the room.
 func (c *call) waitsOut(refusal *stock.Refusal) bool {
-	return c.route.room != nil && (refusal.Code == stock.NotStarted || refusal.Code == stock.Paused) && c.waits()
+	return c.route.room != nil && (refusal.Code == stock.NotStarted || refusal.Code == stock.Paused) && c.route.room.OpensWith(refusal.SKU)
 }
 
 // knownPlace refuses from memory a client whose ticket says to wait, so that
@@ -66,7 +66,7 @@ func (c *call) awaitTurn() *stock.Refusal {
 	if len(c.client.Buyer()) == 0 {
 		return refusalOf(Unidentified)
 	}
-	if c.shownPlace().State == room.YourTurn {
+	if c.shownPlace().State == room.YourTurn && !r.Spent(context.Background(), &c.waiting.ticket) {
 		c.waiting.turn = r
 		return nil
 	}
@@ -189,6 +189,18 @@ func (c *call) keepWaiting(place room.Place) *stock.Refusal {
 		c.giveTicket(r)
 	}
 	return &stock.Refusal{Code: Waiting, RetryAfter: time.Duration(c.waiting.status.PollSeconds) * time.Second}
+}
+
+// stayInLine shows a sell-out to a browser with a place on the room's page,
+// which goes on polling for units that come back.
+func (c *call) stayInLine(refusal *stock.Refusal) {
+	if c.route.room == nil || refusal.Code != stock.SoldOut || !page.Wanted(c.header()) || !c.waits() {
+		return
+	}
+	if place := c.shownPlace(); place.State == room.Waiting || place.State == room.YourTurn {
+		_ = c.keepWaiting(place)
+		c.waiting.status.State = room.SoldOut // The room's own figures may be a moment behind.
+	}
 }
 
 func (c *call) giveTicket(r *room.Room) {

@@ -6,7 +6,8 @@
 --         positions below head have been called, and those below tail have lapsed;
 --         clock (ms) runs only while turns can be used; paid is the time on it up
 --         to which the admission rate is spent; missed counts lapses since a purchase;
---         stepped is when the clock last ran, started when a caller last saw the sale begun
+--         stepped is when the clock last ran, started when a caller last saw the sale begun;
+--         turns below kept have waited out a sell-out, which ends those that were used
 -- places  a hash from each person to their number
 -- calls   a list of "clock head", one for each group that still has its turn
 -- used    the positions in those groups that have bought

@@ -4,7 +4,7 @@
 --       6 a turn's length (ms); 7 the most people in line;
 --       8-12 the caller's memory of the line: epoch, drawn, joined, head, tail;
 --       13 a person, or ""; 14 a number of theirs that has lapsed, or "".
--- Returns {epoch, now, drawn or -1, joined, head, tail, open turns, number or -1}.
+-- Returns {epoch, now, drawn or -1, joined, head, tail, open turns, kept, number or -1}.
 local starts, running, units = tonumber(ARGV[2]), ARGV[3] == '1', tonumber(ARGV[4])
 local interval, turn, capacity = tonumber(ARGV[5]), tonumber(ARGV[6]), tonumber(ARGV[7])
 local person, lapsed = ARGV[13], ARGV[14]
@@ -16,7 +16,7 @@ local LONGEST_STEP = 1000 -- a longer silence is an outage, which uses up nobody
 local STALE = 2000 -- how old a caller's view of the sale can be
 local KEEP = 86400 -- seconds for which a line outlives its last gateway
 
-local fields = {'epoch', 'drawn', 'joined', 'head', 'tail', 'clock', 'paid', 'missed', 'stepped', 'started'}
+local fields = {'epoch', 'drawn', 'joined', 'head', 'tail', 'clock', 'paid', 'missed', 'stepped', 'started', 'kept'}
 local unset, stored = {drawn = -1, paid = -BURST}, nil
 local function load()
   stored = redis.call('HMGET', line, unpack(fields))
@@ -98,7 +98,12 @@ local function call_next()
 end
 
 if open then
-  s.clock, s.stepped = s.clock + math.max(0, math.min(now - s.stepped, LONGEST_STEP)), now
+  if units == 0 and open_turns() > 0 then
+    s.kept = s.head -- Those who found it sold out are first for what comes back.
+  else
+    s.clock = s.clock + math.max(0, math.min(now - s.stepped, LONGEST_STEP))
+  end
+  s.stepped = now
   -- A newcomer behind others changes nothing for them, and is spared the rest.
   if person == '' or number == s.head then
     lapse()
@@ -122,4 +127,4 @@ if person == '' then
     redis.call('EXPIRE', key, KEEP)
   end
 end
-return {s.epoch, now, s.drawn, s.joined, s.head, s.tail, open_turns(), number}
+return {s.epoch, now, s.drawn, s.joined, s.head, s.tail, open_turns(), s.kept, number}

@@ -28,6 +28,7 @@ var (
 
 	RoomAdvance = script("clock.lua", "room.lua", "room_advance.lua")
 	RoomUse     = script("clock.lua", "room.lua", "room_use.lua")
+	RoomUsed    = script("room.lua", "room_used.lua")
 	RoomClear   = script("room.lua", "room_clear.lua")
 )
 

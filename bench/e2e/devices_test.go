@@ -46,3 +46,15 @@ routes: [{name: buy, match: POST /buy, reserve: {sku: "query:sku", then: respond
 		expectTally(t, answers, map[string]int{"201": 2, "409 buyer_limit": 8})
 	})
 }
+
+func TestAnAddressIsNotCappedAsADevice(t *testing.T) {
+	s := openSite(t, rig.Config{YAML: `
+bots: {accounts_per_device: 1, units_per_device: 1}
+routes: [{name: buy, match: POST /buy, reserve: {sku: "query:sku", then: respond}}]`})
+	s.PutSKU("a", `{"total": 100}`)
+	for _, user := range []string{"ann", "bob"} {
+		expect(t, rig.Send(http.MethodPost, s.URL+"/buy?sku=a", "", "X-User: "+user), "201")
+	}
+	expect(t, rig.Send(http.MethodPost, s.URL+"/buy?sku=a", "", "X-User: cat", "X-Device: one"), "201")
+	expect(t, rig.Send(http.MethodPost, s.URL+"/buy?sku=a", "", "X-User: dan", "X-Device: one"), "409 buyer_limit")
+}

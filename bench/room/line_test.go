@@ -34,13 +34,23 @@ routes:
     shadow: true
     waiting_room: drop
     reserve: {sku: "query:sku", then: forward, outcome: [{status: 200, is: sold}]}
+  - name: worded
+    match: POST /worded
+    waiting_room: drop
+    reserve: {sku: "query:sku", then: respond}
+    refusals: [{status: 200, body: '{"success": false}'}]
+  - name: worded-wait
+    match: POST /worded-wait
+    waiting_room: drop
+    reserve: {sku: "query:sku", then: respond}
+    refusals: [{codes: [waiting], status: 429, body: '{"next": "{{.Next}}"}'}]
   - name: product
     match: GET /product
     waiting_room: drop
 `
 
 func roomWithTurn(turn string) string {
-	return "waiting_rooms: {drop: {skus: [shoe], admit: 100/s, turn: " + turn + "}}" + routes
+	return "waiting_rooms: {drop: {skus: [shoe, boot], admit: 100/s, turn: " + turn + "}}" + routes
 }
 
 func startingIn(wait time.Duration, total int) string {
@@ -128,6 +138,10 @@ func TestTheLineIsToldOfASellOutAndGetsWhatComesBack(t *testing.T) {
 		t.Errorf("cat is told %s", status.Body)
 	}
 	s.buy("dan", "409 sold_out")
+	s.buy("cat", "409 sold_out", cat.Cookies())
+	if reloaded := s.buy("cat", "409", cat.Cookies(), "Accept: text/html"); !strings.Contains(string(reloaded.Body), "/.stockgate/room/drop/") {
+		t.Errorf("after a reload, cat's page does not poll: %s", reloaded.Body)
+	}
 
 	awaitState(t, s.URL, bob, "your_turn")
 	s.buy("cat", "403 waiting")
@@ -173,6 +187,18 @@ func TestBeforeTheStart(t *testing.T) {
 			expect(t, rig.Buy(s.URL+"/limited?sku=shoe", "ann", ann.Cookies()), "403 waiting")
 		}
 		expect(t, rig.Buy(s.URL+"/limited?sku=shoe", "ann"), "403 waiting")
+	})
+	t.Run("the shop's wording hides the next step only by name", func(t *testing.T) {
+		expect(t, rig.Buy(s.URL+"/worded?sku=shoe", "ann"), "403 waiting")
+		expect(t, rig.Buy(s.URL+"/worded?sku=hat", "ann"), "200")
+		expect(t, poll(s.URL, expect(t, rig.Buy(s.URL+"/worded-wait?sku=shoe", "ann"), "429")), "200")
+	})
+	t.Run("a SKU that does not open with the line gives no place", func(t *testing.T) {
+		s.PutSKU("boot", startingIn(2*time.Hour, 0))
+		expect(t, rig.Buy(s.URL+"/buy?sku=boot", "bob"), "403 not_started")
+		s.PutSKU("boot", fmt.Sprintf(`{"paused": true, "starts_at": %q}`, time.Now().Add(-time.Hour).Format(time.RFC3339)))
+		expect(t, rig.Buy(s.URL+"/buy?sku=boot", "bob"), "403 paused")
+		s.buy("ann", "403 waiting")
 	})
 	t.Run("other products do not wait", func(t *testing.T) {
 		expect(t, rig.Buy(s.URL+"/buy?sku=sock", "bob"), "201")

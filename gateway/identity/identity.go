@@ -160,15 +160,16 @@ func (r *Resolver) Recognize(req *extract.Request, c *Client) {
 }
 
 // DeviceOf is the key of a verified client's device, which may have been issued
-// just now. It is empty for a client who could not be issued one.
-func (r *Resolver) DeviceOf(c *Client) []byte {
+// just now. Without one it is empty, and owed says that the client could not
+// be issued one, where otherwise a proxy has named none.
+func (r *Resolver) DeviceOf(c *Client) (key []byte, owed bool) {
 	switch {
-	case !r.owesDevice(c):
-		return c.Device
+	case c.hasDevice():
+		return c.Device, false
 	case c.NewDevice != "":
-		return c.issued
+		return c.issued, false
 	}
-	return nil
+	return nil, r.owesDevice(c)
 }
 
 func (r *Resolver) owesDevice(c *Client) bool { return r.deviceHeader == "" && !c.hasDevice() }

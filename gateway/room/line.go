@@ -14,9 +14,9 @@ const undrawn = -1
 
 // line is the state in Redis at one moment; lua/room.lua explains the fields.
 type line struct {
-	epoch                           string
-	now                             int64 // on Redis's clock, in milliseconds
-	drawn, joined, head, tail, open int64
+	epoch                                 string
+	now                                   int64 // on Redis's clock, in milliseconds
+	drawn, joined, head, tail, open, kept int64
 
 	order order
 	asked int64
@@ -39,7 +39,7 @@ func (r *Room) Join(ctx context.Context, buyer []byte) (Ticket, error) {
 		}
 		copy(t.epoch[:], l.epoch)
 		t.number, t.issued = number, l.now
-		if lapsed != "" || l.drawn == undrawn || l.order.position(number) >= l.tail {
+		if lapsed != "" || l.drawn == undrawn || l.order.position(number) >= l.tail && !r.spent(ctx, l, &t) {
 			return t, nil
 		}
 	}
@@ -51,6 +51,19 @@ func (r *Room) Use(ctx context.Context, t *Ticket) {
 	if l := r.line.Load(); l.knows(t) {
 		lua.RoomUse.Run(ctx, r.deps.Redis, r.keys, l.epoch, l.order.position(t.number))
 	}
+}
+
+// Spent reports whether a turn was used before a sell-out stopped the clock.
+// It must not take the units that come back. Only then is Redis asked.
+func (r *Room) Spent(ctx context.Context, t *Ticket) bool { return r.spent(ctx, r.line.Load(), t) }
+
+func (r *Room) spent(ctx context.Context, l *line, t *Ticket) bool {
+	position := l.order.position(t.number)
+	if !l.knows(t) || position >= l.kept {
+		return false
+	}
+	used, err := lua.RoomUsed.Run(ctx, r.deps.Redis, r.keys, position).Bool()
+	return err == nil && used
 }
 
 // Clear empties the line. Those who were in it join again when they next poll.
@@ -74,7 +87,7 @@ func (r *Room) advance(ctx context.Context, person, lapsed string) (l *line, num
 		return nil, 0, fmt.Errorf("advance the line %s: %w", r.Name, err)
 	}
 	l.epoch, _ = reply[0].(string)
-	for i, field := range []*int64{&l.now, &l.drawn, &l.joined, &l.head, &l.tail, &l.open, &number} {
+	for i, field := range []*int64{&l.now, &l.drawn, &l.joined, &l.head, &l.tail, &l.open, &l.kept, &number} {
 		*field, _ = reply[i+1].(int64)
 	}
 	if l.order = known.order; l.epoch != known.epoch || l.drawn != known.drawn {

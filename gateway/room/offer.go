@@ -20,7 +20,7 @@ type offer struct {
 
 	// These sum up the SKUs that have not ended.
 	live   int
-	starts time.Time // the earliest
+	starts time.Time // the earliest; a paused SKU counts only if all are
 	paused bool      // all of them
 	// units can be bought now, and later once a start or a pause is over.
 	units, later, held int64
@@ -31,6 +31,14 @@ var noOffer offer
 // Covers reports whether the product's buyers wait in this room.
 func (r *Room) Covers(product *shelf.Product) bool {
 	return r.ids[product.SKU] || slices.ContainsFunc(product.Aliases, func(alias string) bool { return r.ids[alias] })
+}
+
+// OpensWith reports whether a closed SKU opens when the line does. The line
+// would call the buyers of any other before they could buy.
+func (r *Room) OpensWith(name string) bool {
+	o := r.currentOffer()
+	sku, listed := o.skus[name]
+	return listed && sku.Paused == o.paused && (!sku.StartsAt.After(o.starts) || !sku.StartsAt.After(o.at))
 }
 
 // Levels returns the room's SKUs as last read. The caller must not change the map.
@@ -64,7 +72,7 @@ func (o *offer) sum() {
 		if closed != nil && closed.Code == stock.Ended {
 			continue
 		}
-		if o.live++; o.live == 1 || sku.StartsAt.Before(o.starts) {
+		if o.live++; o.live == 1 || o.paused && !sku.Paused || o.paused == sku.Paused && sku.StartsAt.Before(o.starts) {
 			o.starts = sku.StartsAt
 		}
 		o.paused = o.paused && sku.Paused

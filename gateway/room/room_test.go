@@ -96,6 +96,7 @@ func TestLine(t *testing.T) {
 		"rate":      {"1/10m", callsKeepToTheRate},
 		"stock":     {"1000/s", callsKeepToTheStock},
 		"absent":    {"1000/s", theAbsentDoNotStrandTheLastUnit},
+		"sell-out":  {"1000/s", aSellOutKeepsOnlyUnusedTurns},
 		"pause":     {"1000/s", aPauseCallsNobody},
 		"loss":      {"1000/s", aLostLineIsRestoredOnlyAfterTheDraw},
 		"next-sale": {"1000/s", aNewStartBeginsANewLine},
@@ -188,6 +189,23 @@ func theAbsentDoNotStrandTheLastUnit(s *sale) {
 	s.pass(time.Hour)
 	s.set(1, open)
 	s.expect(tickets, "llllllllTw")
+}
+
+func aSellOutKeepsOnlyUnusedTurns(s *sale) {
+	s.set(2, open)
+	tickets := s.join(people(3)...)
+	s.Use(s.Context(), &tickets[0]) // for both units
+	s.set(0, open)
+	clock := s.redis.HGet(s.Context(), s.keys[0], "clock").Val()
+	s.afterTheLastJoin()
+	if now := s.redis.HGet(s.Context(), s.keys[0], "clock").Val(); now != clock {
+		s.Fatalf("while sold out, the clock ran from %s to %s", clock, now)
+	}
+	s.set(1, open)
+	if !s.Spent(s.Context(), &tickets[0]) || s.Spent(s.Context(), &tickets[1]) {
+		s.Fatal("only the turn that was used should be spent")
+	}
+	s.expect(s.join(people(3)...), "wTw")
 }
 
 func aPauseCallsNobody(s *sale) {
