@@ -189,6 +189,8 @@ func (s scene) bodies() {
 		if s.kind.Name == "HAProxy plugin" {
 			expect(s.T, "a body past the plugin's limit", basket(padded), "413 too_large")
 			padded = padded[:60_000] + `"}`
+			// The plugin does not copy this header, so the sidecar cannot refuse it.
+			expect(s.T, "a head that leaves the body no room", s.order("sku=body", "ann", "Stockgate-Sidecar: "+strings.Repeat("x", 100_000)), "431 too_large")
 		}
 		expect(s.T, "a SKU in the body", basket(padded), "200")
 		if seen := s.shop.visits("basket"); len(seen) != 1 || seen[0].body != padded {
@@ -213,21 +215,22 @@ func (s scene) bodies() {
 }
 
 func (s scene) outcomes() {
-	s.gate.PutSKU("outcome", `{"total": 3}`)
+	s.gate.PutSKU("outcome", `{"total": 4}`)
 	expect(s.T, "a declined order", s.order("sku=outcome&shop=declines", "ann"), "200")
-	s.gate.awaitLevel("outcome", rig.Level{Total: 3, Available: 3})
+	s.gate.awaitLevel("outcome", rig.Level{Total: 4, Available: 4})
 
-	// Neither says that there is no order, so their units stay out of the sale.
+	// None says that there is no order, so their units stay out of the sale.
 	if got := s.order("sku=outcome&shop=crashes", "bob"); got.Status == http.StatusOK {
 		s.Errorf("a crash was answered with %s", got.Kind())
 	}
 	expect(s.T, "an answer too long to read", s.order("sku=outcome&shop=rambles", "cy"), "200")
-	s.gate.Await("two unknown outcomes", func() bool {
-		return strings.Contains(string(rig.Send(http.MethodGet, s.gate.AdminURL+"/metrics", "").Body), `result="outcome_unknown",route="order",shadow="false"} 2`)
+	s.order("sku=outcome&shop=breaks", "di")
+	s.gate.Await("three unknown outcomes", func() bool {
+		return strings.Contains(string(rig.Send(http.MethodGet, s.gate.AdminURL+"/metrics", "").Body), `result="outcome_unknown",route="order",shadow="false"} 3`)
 	})
 
 	id := expect(s.T, "an order", s.order("sku=outcome", "ann"), "200").Field("data")
-	s.gate.awaitLevel("outcome", rig.Level{Total: 3, Held: 2, Sold: 1})
+	s.gate.awaitLevel("outcome", rig.Level{Total: 4, Held: 3, Sold: 1})
 	sold := s.gate.MustCall(http.MethodGet, "/v1/reservations?sku=outcome&state=sold", "")
 	if sold.Field("reservations.0.order_id") != id {
 		s.Errorf("the order's id is %s, and the ledger has %s", id, sold.Body)

@@ -50,6 +50,10 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, `{"success": false}`)
 	case "crashes":
 		panic(http.ErrAbortHandler)
+	case "breaks":
+		fmt.Fprint(w, `{"success": false}`)
+		_ = http.NewResponseController(w).Flush()
+		panic(http.ErrAbortHandler)
 	case "rambles":
 		fmt.Fprintf(w, `{"success": false, "why": %q}`, strings.Repeat("x", 2<<20))
 	default:

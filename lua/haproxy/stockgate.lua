@@ -6,8 +6,9 @@
 --   txn.stockgate_verdict  "pass" or "forward"; unset when the sidecar did not answer
 --   txn.stockgate_cookie   a Set-Cookie value for the client
 
--- The config waits for this much of a body. What is shorter is therefore whole.
+-- The config waits for this much of a body, and its buffer has room for both.
 local MAX_BODY = 65536
+local MAX_HEAD = 32768
 local TIMEOUT_SECONDS = 35
 local REPORT_TRIES = 8
 
@@ -72,11 +73,20 @@ local function deliver_later(purchase, what, text)
   end)
 end
 
--- whole_body returns nil for a body that is too large, or that broke off.
-local function whole_body(body, declared)
+-- whole_body returns nil unless HAProxy has seen the message's end. Its wait
+-- also stops at a full buffer or a closed connection, and a chunked body
+-- declares no length that would show it.
+local function whole_body(txn, body)
+  local ended = txn.f:internal_htx_has_eom() -- a number or a boolean, by the version
   body = body or ""
-  return #body < MAX_BODY and #body >= (declared or 0) and body or nil
+  return (ended == 1 or ended == true) and #body < MAX_BODY and body or nil
 end
+
+local head_too_large = {
+  status = 431,
+  head = "Content-Type: application/problem+json\r\nCache-Control: no-store\r\n",
+  body = '{"status":431,"code":"too_large","title":"The request line and headers are too large."}',
+}
 
 local function respond(txn, answer)
   local reply = txn:reply({ status = answer.status, body = answer.body })
@@ -89,12 +99,15 @@ end
 -- The sidecar sees the client's Stockgate-* headers, as a webhook's signature is one.
 local function decide(txn, sidecar)
   local head = txn.f:req_hdrs()
+  if #head + #txn.f:url() > MAX_HEAD then
+    return respond(txn, head_too_large)
+  end
   for name in each_header(head) do
     if name:lower():find("^stockgate[-_.]") then
       txn.http:req_del_header(name)
     end
   end
-  local body = whole_body(txn.f:req_body(), txn.f:req_body_size())
+  local body = whole_body(txn, txn.f:req_body())
   local lines = header_lines(head)
     .. "X-Forwarded-Method: " .. txn.f:method() .. "\r\nX-Forwarded-Uri: " .. (txn.f:pathq() or txn.f:url()) .. "\r\n"
 
@@ -125,7 +138,7 @@ end
 -- report goes before the buyer is answered, so that their next click sees it.
 local function report(txn)
   local purchase = txn:get_priv()
-  local body = whole_body(txn.f:res_body(), txn.f:res_body_size())
+  local body = whole_body(txn, txn.f:res_body())
   local what = body and "answered" or "cut"
   local text = "HTTP/1.1 " .. txn.f:status() .. " \r\n" .. header_lines(txn.f:res_hdrs()) .. "\r\n" .. (body or "")
   purchase.reported = true
