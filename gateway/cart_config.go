@@ -103,6 +103,25 @@ func compileCart(config *Config) (r *cartReader, err error) {
 	return r, nil
 }
 
+// checkCheckouts refuses a way past a room or a challenge: every step that
+// checks out or pays reserves a cart that has no reservation yet.
+func checkCheckouts(routes []*rule) error {
+	for i, r := range routes {
+		if r.step() < stepReserve {
+			continue
+		}
+		for _, other := range routes {
+			switch {
+			case other.step() != noCart && other.room != nil && other.room != r.room:
+				return setting.At("routes", i, setting.Errorf("waiting_room", "this step can reserve, so it is a way past the room of the route %q; name the same room on both", other.name))
+			case other.step() >= stepReserve && other.challenge != "" && other.challenge != r.challenge:
+				return setting.At("routes", i, setting.Errorf("challenge", "this step can reserve, so it is a way past the challenge of the route %q; write challenge: %s on both", other.name, other.challenge))
+			}
+		}
+	}
+	return nil
+}
+
 func answerField(key, text string) (extract.Path, error) {
 	name, isJSON := strings.CutPrefix(text, "json:")
 	if !isJSON {

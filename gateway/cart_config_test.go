@@ -7,8 +7,14 @@ import (
 	"stockgate/gateway/extract"
 	"stockgate/gateway/outcome"
 	"stockgate/gateway/proxy"
+	"stockgate/gateway/room"
 	"stockgate/gateway/route"
 )
+
+func addCheckout(c *Config) *RouteConfig {
+	c.Routes = append(c.Routes, RouteConfig{Name: "other", Match: route.Match{Path: extract.Texts{"POST /other/{id}"}}, Cart: &StepConfig{Step: "confirm"}})
+	return &c.Routes[1]
+}
 
 func TestCartConfigMistakes(t *testing.T) {
 	for want, spoil := range map[string]func(*Config){
@@ -28,6 +34,11 @@ func TestCartConfigMistakes(t *testing.T) {
 		"takes its items from the cart":  func(c *Config) { c.Routes[0].Cart.SKU = "json:sku" },
 		"keep reserve or cart": func(c *Config) {
 			c.Routes[0].Reserve = &ReserveConfig{ItemsConfig: c.Cart.ItemsConfig, Then: "respond"}
+		},
+		"past the challenge of": func(c *Config) { addCheckout(c).Challenge = "always" },
+		"past the room of": func(c *Config) {
+			c.WaitingRooms = map[string]room.Config{"drop": {SKUs: []string{"A"}, Admit: "1/s"}}
+			addCheckout(c).WaitingRoom = "drop"
 		},
 		"edit leaves no order": func(c *Config) { c.Routes[0].Cart.Step, c.Routes[0].Cart.OrderID = "edit", "body" },
 	} {

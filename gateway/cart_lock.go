@@ -32,6 +32,9 @@ func (c *call) lockCart() *stock.Refusal {
 		return refusalOf(stock.Busy)
 	}
 	forSale, owner, start := c.concernsSale(), stock.NewID(), time.Now()
+	// Once another owner is seen, no outage lets the request past it. Until
+	// then every try has failed, so the outage counts from start.
+	contended := false
 	for try := 0; time.Since(start) < lockPatience; try++ {
 		// The lock outlasts a second reading, the sending and the shop's answer.
 		sendBy := time.Now().Add(c.rules.shop.Timeout() + sendWithin)
@@ -45,11 +48,12 @@ func (c *call) lockCart() *stock.Refusal {
 			c.purchase.Lock = lock
 		}
 		c.purchase.Attempt.Deadline = sendBy
+		contended = contended || err == nil && !grant.Granted
 		switch {
 		case err != nil && forSale:
 			c.deps.Log.Warn("the ledger did not lock a cart", zap.String("route", c.route.name), zap.Error(err))
 			return refusalOf(stock.Unavailable)
-		case err != nil && max(silent, time.Since(start)) > outage:
+		case err != nil && !contended && max(silent, time.Since(start)) > outage:
 			lock.Late = true
 			c.purchase.Lock = lock
 			c.lockLate(lock)

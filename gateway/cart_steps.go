@@ -11,7 +11,7 @@ import (
 
 var mixedSteps = &stock.Refusal{
 	Code:   stock.BadRequest,
-	Detail: "a request that checks out or pays cannot also change the cart, or do either twice; send them one at a time",
+	Detail: "a request that checks out or pays cannot also change the cart, check out or pay; send them one at a time",
 }
 
 // step is what the route does to a cart.
@@ -31,7 +31,6 @@ func (c *call) findSteps() *stock.Refusal {
 	}
 	for _, index := range indexes {
 		r := c.rules.routes[index]
-		c.dry = c.explaining || c.dry && r.shadow
 		c.cart.steps = append(c.cart.steps, r.step())
 		if !slices.Contains(c.cart.routes, r) {
 			c.cart.routes = append(c.cart.routes, r)
@@ -75,16 +74,17 @@ func (c *call) readAdditions() (onlyAdds bool, refusal *stock.Refusal) {
 
 // checksOutOnly reports whether the request orders the cart as the lookup will
 // show it. An edit could add to the cart or, as signing in does, swap it for
-// another; so does the end of a checkout, for any call that follows.
+// another; so does the end of a checkout, for any call that follows. And a
+// payment needs a reading of its own, taken after the checkout has frozen the
+// cart: until then, another session's sign-in can merge lines into it.
 func (c *call) checksOutOnly() bool {
-	reached := stepRelease
+	beyondAdding := 0
 	for _, s := range c.cart.steps {
-		if s > stepAdd && s <= reached {
-			return false
+		if s > stepAdd {
+			beyondAdding++
 		}
-		reached = max(reached, s)
 	}
-	return len(c.wanted) == 0
+	return beyondAdding == 1 && len(c.wanted) == 0
 }
 
 // admitSteps applies the limits of every route that the request names.

@@ -2,8 +2,11 @@ package gateway
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/valyala/fasthttp"
+
+	"stockgate/gateway/route"
 )
 
 func isPreflight(request *fasthttp.RequestHeader) bool {
@@ -11,16 +14,39 @@ func isPreflight(request *fasthttp.RequestHeader) bool {
 }
 
 // preflight spends no limit. It goes on to the shop, unless a shop that
-// ignores the method could take it for the purchase of a sale item.
+// ignores the method could take it for the route's action.
 func (c *call) preflight() {
-	if c.dry || c.route.reserve == nil {
-		return
-	}
-	refusal := c.readItems()
-	if len(c.wanted) > 0 || refusal != nil && refusal != noSKU {
+	if !c.dry && c.route.guarded() && c.couldAct() {
 		c.result = served
 		c.rules.allowPreflight(c.header(), c.response)
 	}
+}
+
+func (c *call) couldAct() bool {
+	if c.route.step() == noCart {
+		refusal := c.readItems()
+		return len(c.wanted) > 0 || refusal != nil && refusal != noSKU
+	}
+	if c.findSteps() != nil {
+		return true
+	}
+	onlyAdds, refusal := c.readAdditions()
+	return refusal != nil || len(c.wanted) > 0 || !onlyAdds && c.couldActOnCart()
+}
+
+// couldActOnCart is true of anything that a browser's preflight does not have.
+// A browser's can reach only a cart that its URL names, where a checkout needs
+// nothing more, and an edit needs values.
+func (c *call) couldActOnCart() bool {
+	reader := c.rules.cart
+	body, err := c.request.Body()
+	hasCredentials := slices.ContainsFunc(reader.headers, func(name string) bool { return len(c.header().Peek(name)) > 0 })
+	if err != nil || len(body) > 0 || hasCredentials || route.OverridesMethod(&c.request) {
+		return true
+	}
+	_, _, query := c.request.Target()
+	namesCart := strings.Contains(c.rules.config.Cart.Lookup, "{") || len(reader.appendQuery(nil, query)) > 0
+	return namesCart && (c.route.step() >= stepReserve || len(query) > 0)
 }
 
 // allowOrigin lets a page's script read an answer of Stockgate's own. One that

@@ -3,6 +3,7 @@ package gateway
 import (
 	"errors"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -201,7 +202,7 @@ func (c *call) findRoute() (bool, *stock.Refusal) {
 	if index >= 0 {
 		c.route = c.rules.routes[index]
 	}
-	c.dry = c.route.shadow || c.explaining
+	c.dry = c.explaining || c.route.shadow && (err == nil || !c.reachesEnforced())
 	if wrong, ok := errors.AsType[*route.MethodError](err); ok {
 		if !c.dry {
 			c.response.Header.Set(fasthttp.HeaderAllow, wrong.Allow)
@@ -213,6 +214,12 @@ func (c *call) findRoute() (bool, *stock.Refusal) {
 		return false, unreadable(err)
 	}
 	return index >= 0, nil
+}
+
+// reachesEnforced keeps a shadowed route from covering for another that the
+// same request may be for.
+func (c *call) reachesEnforced() bool {
+	return slices.ContainsFunc(c.rules.table.Reachable(&c.request), func(index int) bool { return !c.rules.routes[index].shadow })
 }
 
 func (c *call) header() *fasthttp.RequestHeader { return &c.request.HTTP.Header }

@@ -93,6 +93,9 @@ func compile(config *Config) (*rules, error) {
 		compiled.routes = append(compiled.routes, r)
 		matches[i] = route.Rule{Match: config.Routes[i].Match, Guarded: r.guarded()}
 	}
+	if err := checkCheckouts(compiled.routes); err != nil {
+		return nil, err
+	}
 	if compiled.table, err = route.NewTable(matches); err != nil {
 		return nil, setting.Under("routes", err)
 	}

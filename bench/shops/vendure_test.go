@@ -150,7 +150,9 @@ func goingBackReleases(s *sale) {
 	s.expect("changing the line", s.change(ann, 2), "ok")
 	s.expect("paying too early", v.do(ann, payWithGoodCard), "ORDER_PAYMENT_STATE_ERROR")
 	s.stands(0, 0)
-	s.expect("checking out and paying", v.do(ann, toPayment, payWithGoodCard), "ok")
+	s.expect("checking out and paying", v.do(ann, toPayment, payWithGoodCard), "bad_request")
+	s.expect("checking out afresh", s.checkOut(ann), "ok")
+	s.expect("paying", s.buy(ann, true), "ok")
 	s.expect("paying again", v.do(ann, payWithGoodCard), "bad_request")
 	s.stands(0, 2)
 }
@@ -161,19 +163,19 @@ func oneRequestCannotAddAndPay(s *sale) {
 	addMany := fmt.Sprintf(`addItemsToOrder(inputs: [{productVariantId: %q, quantity: 1}]) { order { id } }`, s.product)
 	back := `back: transitionOrderToState(state: "AddingItems")` + onlyErrors
 	more := fmt.Sprintf(`adjustOrderLine(orderLineId: %q, quantity: 99)`, bob.line) + onlyErrors
-	s.expect("add", v.do(ann, "a:"+addItem(s.product, 1), "b:"+toPayment, "c:"+payWithGoodCard), "bad_request")
-	s.expect("add a list", v.do(ann, addMany, toPayment, payWithGoodCard), "bad_request")
-	s.expect("pay twice", v.do(ann, toPayment, "a:"+payWithGoodCard, "b:"+payWithGoodCard), "bad_request")
+	s.expect("add", v.do(ann, "a:"+addItem(s.product, 1), "b:"+toPayment), "bad_request")
+	s.expect("add a list", v.do(ann, addMany, toPayment), "bad_request")
+	s.expect("pay twice", v.do(ann, "a:"+payWithGoodCard, "b:"+payWithGoodCard), "bad_request")
 	s.expect("sign in", v.do(ann, `login(username: "a", password: "b")`+onlyErrors, toPayment), "bad_request")
-	s.expect("change", v.do(bob, more, toPayment, payWithGoodCard), "bad_request")
+	s.expect("change", v.do(bob, more, toPayment), "bad_request")
 	s.expect("bob checks out", s.checkOut(bob), "ok")
-	s.expect("go back and change", v.do(bob, back, more, toPayment, payWithGoodCard), "bad_request")
+	s.expect("go back and change", v.do(bob, back, more, toPayment), "bad_request")
 	ann.door = func(path, body string) (string, string, string) {
 		return path, "[" + graphQL("mutation { "+addItem(s.product, 1)+" }") + "," + body + "]", asJSON
 	}
-	s.expect("a batch", v.do(ann, toPayment, payWithGoodCard), "bad_request")
+	s.expect("a batch", v.do(ann, toPayment), "bad_request")
 	ann.door = nil
-	s.expect("another product", v.do(ann, addItem(s.plain, 1), toPayment, payWithGoodCard), "ok")
+	s.expect("another product", v.do(ann, addItem(s.plain, 1), toPayment), "ok")
 	s.stands(1, 0)
 }
 
