@@ -26,9 +26,10 @@ func (n *nextStep) reset() { n.url, n.members, n.page = n.url[:0], n.members[:0]
 
 // refuse writes a refusal: in the route's own words, as a page for a
 // browser, or as problem+json.
-func (c *call) refuse(refusal *stock.Refusal) {
+func (c *call) refuse(refusal *stock.Refusal) { c.refuseAs(refusal, wordingOf(refusal.Code)) }
+
+func (c *call) refuseAs(refusal *stock.Refusal, words *wording) {
 	c.stayInLine(refusal)
-	words := wordingOf(refusal.Code)
 	wait := max(refusal.RetryAfter, c.limited.RetryAfter)
 	if words.status == http.StatusServiceUnavailable || words.status == http.StatusTooManyRequests {
 		wait = max(wait, time.Second)

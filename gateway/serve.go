@@ -31,7 +31,7 @@ func (g *Gateway) HandleFrom(ctx *fasthttp.RequestCtx, peer netip.Addr) {
 	}
 	if err != nil {
 		g.deps.Log.Warn("the shop did not answer", zap.String("route", verdict.route.name), zap.Error(err))
-		g.refuseAfterVerdict(ctx, &verdict, refusalOf(codeOfStatus(proxy.Status(err))))
+		g.fail(ctx, verdict.route, proxy.Status(err), "")
 	}
 	verdict.Decorate(&ctx.Request, &ctx.Response)
 }
@@ -57,25 +57,33 @@ func (g *Gateway) answerWithoutShop(ctx *fasthttp.RequestCtx, verdict *Verdict) 
 		verdict.rules.allowPreflight(&ctx.Request.Header, &ctx.Response)
 		return
 	}
-	g.refuseAfterVerdict(ctx, verdict, refusalOf(stock.NotFound))
+	g.refuseOn(ctx, verdict.route, refusalOf(stock.NotFound), wordingOf(stock.NotFound))
 }
 
-func (g *Gateway) refuseAfterVerdict(ctx *fasthttp.RequestCtx, verdict *Verdict, refusal *stock.Refusal) {
+func (g *Gateway) refuseOn(ctx *fasthttp.RequestCtx, route *rule, refusal *stock.Refusal, words *wording) {
 	c := g.begin(Input{Request: &ctx.Request}, &ctx.Response)
 	defer calls.Put(c)
-	c.route = verdict.route
-	c.refuse(refusal)
+	c.route = route
+	c.refuseAs(refusal, words)
+}
+
+// fail answers with the server's or the proxy's own status, which may be more
+// exact than its code's: 431 for too_large, 408 for bad_request.
+func (g *Gateway) fail(ctx *fasthttp.RequestCtx, route *rule, status int, detail string) {
+	code := codeOfStatus(status)
+	words := *wordingOf(code)
+	words.status = status
+	g.refuseOn(ctx, route, &stock.Refusal{Code: code, Detail: detail}, &words)
 }
 
 // Refuse answers a request that was not judged, in the form of any other refusal.
 func (g *Gateway) Refuse(ctx *fasthttp.RequestCtx, refusal *stock.Refusal) {
-	g.refuseAfterVerdict(ctx, &Verdict{route: g.rules.Load().unrouted}, refusal)
+	g.refuseOn(ctx, g.rules.Load().unrouted, refusal, wordingOf(refusal.Code))
 }
 
 // HandleError answers a request that the server could not read.
 func (g *Gateway) HandleError(ctx *fasthttp.RequestCtx, status int, detail string) {
-	g.Refuse(ctx, &stock.Refusal{Code: codeOfStatus(status), Detail: detail})
-	ctx.SetStatusCode(status)
+	g.fail(ctx, g.rules.Load().unrouted, status, detail)
 }
 
 // Decorate adds the device cookie to the final response, unless a shared

@@ -121,7 +121,10 @@ func TestReservingAndResponding(t *testing.T) {
 		expect(t, s.buy("/buy?sku=43", "ann"), "404 unknown_sku")
 		expect(t, s.buy("/buy?sku=042", "ann"), "404 unknown_sku")
 		expect(t, s.buy("/buy?sku=42", "ann", "Idempotency-Key: "+strings.Repeat("k", 256)), "413 too_large")
-		expect(t, s.buy("/buy?sku=42", "ann", "X-Padding: "+strings.Repeat("x", 100_000)), "431 too_large")
+		padded := expect(t, s.buy("/buy?sku=42", "ann", "X-Padding: "+strings.Repeat("x", 100_000)), "431 too_large")
+		if !strings.Contains(string(padded.Body), `"status":431`) {
+			t.Errorf("the body disagrees with the status: %s", padded.Body)
+		}
 		expect(t, rig.Send(http.MethodPost, s.URL+"/buy?sku=42", ""), "401 unidentified")
 		expectHeader(t, expect(t, rig.Send(http.MethodGet, s.URL+"/buy?sku=42", "", "X-User: ann"), "405 method_not_allowed"), "Allow", "POST")
 		s.expectLevel(t, "42", rig.Level{Total: 5, Available: 5})
