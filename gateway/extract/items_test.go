@@ -270,11 +270,13 @@ func TestCarts(t *testing.T) {
 
 func TestConfigMistakesNameTheKey(t *testing.T) {
 	for cfg, want := range map[ItemsConfig]string{
-		{}:                                "sku: is missing",
-		{SKU: "body:sku"}:                 `sku: "body:sku" is not a source`,
-		{SKU: "json:a..b"}:                `sku: "a..b" is not a field`,
-		{SKU: "graphql:add"}:              `sku: "graphql:add" names no argument`,
-		{SKU: "query:a", Quantity: "qty"}: `quantity: "qty" is not a source`,
+		{}:                                        "sku: is missing",
+		{SKU: "body:sku"}:                         `sku: "body:sku" is not a source`,
+		{SKU: "json:a..b"}:                        `sku: "a..b" is not a field`,
+		{SKU: "json:a", Quantity: "json:$.qty"}:   `quantity: "$.qty" starts with $`,
+		{SKU: "json:$[0].id"}:                     `sku: "$[0].id" starts with $`,
+		{SKU: "graphql:add"}:                      `sku: "graphql:add" names no argument`,
+		{SKU: "query:a", Quantity: "qty"}:         `quantity: "qty" is not a source`,
 		{SKU: "json:a", Quantity: "json:b[].qty"}: `quantity: "json:b[].qty" is a list`,
 	} {
 		if _, err := NewItems(cfg); err == nil || !strings.HasPrefix(err.Error(), want) {

@@ -32,6 +32,10 @@ func ParsePath(text string) (Path, error) {
 	if !pathSyntax.MatchString(text) {
 		return nil, fmt.Errorf("%q is not a field; write one like sku, item.id or items[].id", text)
 	}
+	// Read as a member called $, it would find nothing, and a quantity would count as 1.
+	if pathStep.FindString(text) == "$" {
+		return nil, fmt.Errorf("%q starts with $, as JSONPath does; leave that out, as in item.id or items[].id", text)
+	}
 	var path Path
 	for _, key := range pathStep.FindAllString(text, -1) {
 		key = strings.Trim(key, "[]")
