@@ -2,7 +2,7 @@ openapi: 3.0.3
 info:
   title: Stockgate admin and stockd API
   version: "1"
-  description: Served on admin.listen. api.md has the limits of size and the meaning of each error code.
+  description: Served on admin.listen. api.md has the limits of size and the meaning of each error code. Only a gateway answers the calls tagged gateway.
 security: [{admin: []}]
 
 paths:
@@ -254,6 +254,50 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Audit"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/gateway/explain:
+    post:
+      operationId: explain
+      tags: [gateway]
+      summary: How this gateway reads a request, and the verdict it would get
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Question"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Explanation"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/gateway/traffic:
+    get:
+      operationId: traffic
+      tags: [gateway]
+      summary: What this gateway has decided since it started
+      responses:
+        "200": {$ref: "#/components/responses/Traffic"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/gateway/shop-audit:
+    get:
+      operationId: auditShop
+      tags: [gateway]
+      summary: Hold the ledger against a polled shop's orders
+      responses:
+        "200": {$ref: "#/components/responses/ShopAudit"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/gateway/rooms:
+    get:
+      operationId: listRooms
+      tags: [gateway]
+      summary: The waiting rooms
+      responses:
+        "200": {$ref: "#/components/responses/Rooms"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/gateway/rooms/{name}/clear:
+    parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+    post:
+      operationId: clearRoom
+      tags: [gateway]
+      summary: Empty a waiting room's line
+      responses:
+        "200": {$ref: "#/components/responses/Rooms"}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/dead-letters:
     get:
       operationId: listDeadLetters
@@ -432,6 +476,10 @@ components:
     Page: {description: One page, content: {application/json: {schema: {$ref: "#/components/schemas/Page"}}}}
     Count: {description: How many records changed, content: {application/json: {schema: {$ref: "#/components/schemas/Count"}}}}
     Audit: {description: The findings, content: {application/json: {schema: {$ref: "#/components/schemas/Audit"}}}}
+    Explanation: {description: The reading and the verdict, content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}}
+    Traffic: {description: The counts, content: {application/json: {schema: {$ref: "#/components/schemas/Traffic"}}}}
+    ShopAudit: {description: The findings, content: {application/json: {schema: {$ref: "#/components/schemas/ShopAudit"}}}}
+    Rooms: {description: Every room, content: {application/json: {schema: {$ref: "#/components/schemas/Rooms"}}}}
     DeadLetters: {description: One page, content: {application/json: {schema: {$ref: "#/components/schemas/DeadLetters"}}}}
     Catalog: {description: The terms, content: {application/json: {schema: {$ref: "#/components/schemas/Catalog"}}}}
     Snapshot: {description: The stock and its holders, content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}}
@@ -674,6 +722,73 @@ components:
         count: {type: string, description: 'The figure, such as "held" or "redis available"'}
         recorded: {type: integer, format: int64}
         expected: {type: integer, format: int64}
+    Question:
+      type: object
+      additionalProperties: false
+      required: [request, peer]
+      properties:
+        request: {type: string, format: byte, description: "A whole HTTP/1.1 request, in base64"}
+        peer: {type: string, example: 203.0.113.7, description: The address that it would come from}
+    Explanation:
+      type: object
+      required: [address, verdict]
+      properties:
+        route: {type: string, description: Left out when no route matches}
+        shadow: {type: boolean}
+        address: {type: string}
+        device: {type: string}
+        user: {type: string}
+        buyer: {type: string}
+        items: {$ref: "#/components/schemas/Items"}
+        verdict: {type: string, description: "A refusal's code, or a result such as passed, reserved, replayed or forwarded"}
+        status: {type: integer, description: Of a refusal}
+        detail: {type: string}
+    Traffic:
+      type: object
+      required: [counts, unnamed]
+      properties:
+        counts: {type: array, items: {$ref: "#/components/schemas/TrafficCount"}}
+        unnamed: {type: array, items: {type: string}, description: The sale SKUs that no request has named}
+    TrafficCount:
+      type: object
+      required: [route, result, shadow, count]
+      properties:
+        route: {type: string, description: Empty for requests that matched none}
+        result: {type: string, description: "A verdict, or outcome_* for what became of forwarded purchases"}
+        shadow: {type: boolean, description: "The result was only counted, and the request passed"}
+        count: {$ref: "#/components/schemas/Number"}
+    ShopAudit:
+      type: object
+      required: [polled, orders, unchecked, count, mismatches]
+      properties:
+        polled: {type: boolean, description: "False when no poll is configured, and nothing was compared"}
+        since: {$ref: "#/components/schemas/Time"}
+        orders: {type: integer, description: Orders read from the shop}
+        unchecked: {type: integer, description: Reservations that the shop could not be asked about}
+        count: {type: integer, description: "Mismatches, of which the first 1,000 are listed"}
+        mismatches: {type: array, items: {$ref: "#/components/schemas/Mismatch"}}
+    Mismatch:
+      type: object
+      required: [ledger, shop]
+      properties:
+        reservation: {type: string}
+        order: {type: string}
+        ledger: {type: string, description: What the ledger says}
+        shop: {type: string, description: What the shop says}
+    Rooms:
+      type: object
+      required: [rooms]
+      properties:
+        rooms: {type: array, items: {$ref: "#/components/schemas/Room"}}
+    Room:
+      type: object
+      required: [name, state, waiting, turns, admitted]
+      properties:
+        name: {type: string}
+        state: {type: string}
+        waiting: {type: integer, description: People in line who have not been called}
+        turns: {type: integer, description: Turns that are neither used nor lapsed}
+        admitted: {type: integer, description: People called since the line began}
     Backlog:
       description: The size of a list, and its newest 100 entries.
       type: object

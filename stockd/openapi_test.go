@@ -132,7 +132,7 @@ func TestEveryCallWorksAsDescribed(t *testing.T) {
 
 func (t tour) skus() {
 	t.expect("PUT /v1/skus/hat", `{"total": 10, "per_buyer": 10, "starts_at": "2001-01-01T00:00:00Z", "aliases": ["cap"]}`, 200,
-		"available=10", "hold=30m0s", "strategy=for_update")
+		"available=10", "hold=30m", "strategy=for_update")
 	t.expect("PUT /v1/skus/hat", `{"floor": 0}`, 200, "total=10", "starts_at=2001-01-01T00:00:00Z", "aliases.0=cap")
 	t.expect("PUT /v1/skus/hat", `{"starts_at": null, "aliases": []}`, 200, "starts_at=", "aliases=")
 	const shoes = `{"sku": "s", "total": 1}, {"sku": "m", "total": 1}`

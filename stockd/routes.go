@@ -65,13 +65,18 @@ func (d *Daemon) Handler() http.Handler {
 	}
 	// The mux's own 404 and 405 are plain text.
 	for path, allowed := range methods {
-		handle(path, service, func(w http.ResponseWriter, _ *http.Request) error {
-			w.Header().Set("Allow", strings.Join(allowed, ", "))
-			return stock.Refuse(wire.MethodNotAllowed, "%s takes %s", path, strings.Join(allowed, " or "))
-		})
+		handle(path, service, WrongMethod(path, allowed))
 	}
 	handle("/", service, func(http.ResponseWriter, *http.Request) error {
 		return stock.Refuse(stock.NotFound, "the API has no such call")
 	})
 	return mux
+}
+
+// WrongMethod answers the methods that a path does not take.
+func WrongMethod(path string, allowed []string) Endpoint {
+	return func(w http.ResponseWriter, _ *http.Request) error {
+		w.Header().Set("Allow", strings.Join(allowed, ", "))
+		return stock.Refuse(wire.MethodNotAllowed, "%s takes %s", path, strings.Join(allowed, " or "))
+	}
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func main() {
-	cmd := &cobra.Command{Use: "stockd", Short: "Stockgate's ledger, on MySQL and Redis", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "stockd", Short: "Stockgate's ledger, on MySQL and Redis", Args: program.OnlyConfig}
 	path := program.ConfigFlag(cmd)
 	listen := cmd.Flags().String("listen", "", "the `address` of the API, in place of admin.listen")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return node.ServeLedger(cmd.Context(), *path, *listen) }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"net/http"
 	"net/netip"
+	"strings"
 
 	"github.com/valyala/fasthttp"
 
@@ -41,10 +42,19 @@ func (a *App) mountAdmin() {
 	a.mount("GET "+TrafficPath, func(w http.ResponseWriter, _ *http.Request) error {
 		return stockd.Reply(w, Traffic{Counts: a.Gateway.Counts(), Unnamed: a.Gateway.Unnamed()}, nil)
 	})
+	for path, allowed := range a.methods {
+		a.handle(path, stockd.WrongMethod(path, allowed))
+	}
 }
 
 // mount serves an endpoint to holders of the admin token.
 func (a *App) mount(pattern string, endpoint stockd.Endpoint) {
+	method, path, _ := strings.Cut(pattern, " ")
+	a.methods[path] = append(a.methods[path], method)
+	a.handle(pattern, endpoint)
+}
+
+func (a *App) handle(pattern string, endpoint stockd.Endpoint) {
 	a.Node.Admin.Handle(pattern, stockd.Authorize(a.config.Admin.Token, a.config.Admin.ServiceToken, stockd.Serve(a.log, endpoint)))
 }
 

@@ -37,13 +37,15 @@ type App struct {
 	settler *settle.Settler
 	log     *zap.Logger
 	failed  chan error
+	// methods are those of the gateway's own admin calls, by path.
+	methods map[string][]string
 	// stops are run last to first.
 	stops []func() error
 }
 
 // Start opens the stores and the listeners that config names.
 func Start(ctx context.Context, config *Config, log *zap.Logger) (*App, error) {
-	a := &App{config: config, log: log, failed: make(chan error, 1)}
+	a := &App{config: config, log: log, failed: make(chan error, 1), methods: map[string][]string{}}
 	for _, step := range []func(context.Context) error{a.openNode, a.openLists, a.openGateway, a.openSettler, a.listen, a.listenAsSidecar} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, a.Close())

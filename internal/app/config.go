@@ -51,7 +51,7 @@ func load(path string, loaded Config) (*Config, error) {
 
 // Validate reports the first mistake in the gateway's keys.
 func (c *Config) Validate() error {
-	return cmp.Or(c.checkListen(), setting.Under("sidecar", c.checkSidecar()), setting.Under("tls", c.TLS.Validate()), c.Gateway.Validate(), c.checkUpstream(), c.checkSettle(), c.CheckGateway(c.Gateway.Reserves() || !c.Settle.Empty()))
+	return cmp.Or(c.checkListen(), setting.Under("sidecar", c.checkSidecar()), setting.Under("tls", c.TLS.Validate()), c.Gateway.Validate(), c.checkAddresses(), c.checkUpstream(), c.checkSettle(), c.CheckGateway(c.Gateway.Reserves() || !c.Settle.Empty()))
 }
 
 func (c *Config) checkListen() error {

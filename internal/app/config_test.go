@@ -130,3 +130,20 @@ func keysOf(config reflect.Type) []string {
 	}
 	return keys
 }
+
+func TestListenersAndTheShopNeedAddressesOfTheirOwn(t *testing.T) {
+	for text, want := range map[string]string{
+		"listen: 9000":  ":1: listen: \"9000\" is not an address to listen on; write host:port, such as 127.0.0.1:9000",
+		"listen: :8081": ":1: listen: :8081 is also admin.listen (127.0.0.1:8081)",
+		"listen: 127.0.0.1:80\nsidecar: {listen: 'localhost:80'}":              ":2: sidecar.listen: localhost:80 is also listen",
+		"listen: :3000\nupstream: http://localhost:3000":                       ":2: upstream: http://localhost:3000 is Stockgate's own listen",
+		"listen: :80\nupstream: {hosts: {a.example: 'http://127.0.0.1:8081'}}": "own admin.listen",
+		"listen: :3000\nupstream: [http://shop:3000, http://10.0.0.1:3000]":    "",
+		"listen: 10.0.0.1:8081\nupstream: http://127.0.0.1:3000":               "",
+		"listen: 127.0.0.1:0\nadmin: {listen: '127.0.0.1:0'}":                  "",
+	} {
+		if err := load(t, text); (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s\ngave %v, want %q", text, err, want)
+		}
+	}
+}

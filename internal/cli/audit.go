@@ -7,12 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"stockgate/internal/program"
 	"stockgate/internal/settle"
 	"stockgate/stockd/stock"
 )
 
 func auditCommand() *cobra.Command {
-	return withJSON(apiCommand("audit", "Check the ledger's sums, the Redis view and a polled shop's orders; exits 1 on a difference", cobra.NoArgs,
+	return withJSON(apiCommand("audit", "Check the ledger's sums, the Redis view and a polled shop's orders; exits 1 on a difference", program.OnlyConfig,
 		func(ctx context.Context, c call) error {
 			audit, err := c.api.Audit(ctx)
 			if err != nil {

@@ -111,7 +111,7 @@ func TestStock(t *testing.T) {
 	d := deploy(t, "", "")
 	d.run("stock list --json", "[]")
 	d.run("stock set 007 10 --per-buyer 3 --hold 10m --floor 1 --strategy version --mode fallback --alias x --alias y "+
-		"--starts-at 2020-03-01T09:00 --timezone Europe/Berlin", "007 10 10 0 0 open 3 10m0s")
+		"--starts-at 2020-03-01T09:00 --timezone Europe/Berlin", "007 10 10 0 0 open 3 10m ")
 	d.reserve("ann", "007", 3)
 	d.run("stock add 007 5 --id first", "007 15 12 3 0")
 	d.run("stock add 007 5 --id first", "007 15 12 3 0")
@@ -122,7 +122,9 @@ func TestStock(t *testing.T) {
 	d.run("stock set 007 --paused=false --ends-at 2999-01-01T00:00:00Z", "open")
 	d.run("stock end 007", "ended")
 	d.run("stock set 007 --ends-at none", "open")
-	d.run("stock export", "\n007,15,12,3,0,3,10m0s,1,version,fallback,2020-03-01T08:00:00Z,,false,,x|y\n")
+	d.run("stock export", "\n007,15,12,3,0,3,10m,1,version,fallback,2020-03-01T08:00:00Z,,false,,x|y\n")
+
+	d.run("stock set 007 --hold 2d", " 48h ")
 
 	var listed []stock.SKU
 	d.check(json.Unmarshal([]byte(d.run("stock list --json")), &listed))

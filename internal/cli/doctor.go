@@ -11,7 +11,7 @@ import (
 )
 
 func doctorCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "doctor", Short: "Check Redis and MySQL and say what to change; exits 1 on a failure", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "doctor", Short: "Check Redis and MySQL and say what to change; exits 1 on a failure", Args: program.OnlyConfig}
 	path := program.ConfigFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cfg, err := config.LoadCommon(*path)

@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -51,13 +52,14 @@ func rawRequest(method, target string, headers []string, body string) ([]byte, e
 		host, target = parsed.Host, parsed.RequestURI()
 	}
 	if !strings.HasPrefix(target, "/") {
-		return nil, fmt.Errorf("%q is neither a URL nor a path that starts with /", target)
+		return nil, errors.New("the URL must start with /, http:// or https://")
 	}
 	header := http.Header{}
-	for _, line := range headers {
+	for i, line := range headers {
 		name, value, ok := strings.Cut(line, ":")
 		if !ok {
-			return nil, fmt.Errorf("the header %q has no colon; write it as 'Name: value'", line)
+			// Its text is not quoted, since it may be a credential.
+			return nil, fmt.Errorf("header %d has no colon; write it as 'Name: value'", i+1)
 		}
 		header.Add(name, value)
 	}

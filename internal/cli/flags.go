@@ -86,7 +86,7 @@ func asCount(text string) (int64, error) {
 }
 
 func asDuration(text string) (stock.Duration, error) {
-	duration, err := time.ParseDuration(text)
+	duration, err := stock.ParseDuration(text)
 	if err != nil {
 		return 0, errors.New("write it with a unit, such as 90s, 30m or 2h")
 	}

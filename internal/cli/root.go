@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
 	"strings"
 	_ "time/tzdata" // --timezone must work in an image that has no zone files.
 
@@ -80,13 +78,13 @@ func gatewayCommand(use, short string, args cobra.PositionalArgs, run func(conte
 		if err != nil {
 			return err
 		}
-		token, err := adminToken(cfg)
+		servers, err := findServers(cmd.Context(), cfg, *server)
 		if err != nil {
 			return err
 		}
-		servers := append([]string{localURL(cfg.Admin.Listen)}, cfg.Stockd...)
-		if *server != "" {
-			servers = []string{*server}
+		token, err := adminToken(cfg)
+		if err != nil {
+			return err
 		}
 		api := client.New(servers, token, zap.NewNop())
 		defer api.Close()
@@ -106,13 +104,4 @@ func adminToken(cfg *config.Common) (string, error) {
 		return embedded.Token(cfg.DataDir)
 	}
 	return cmp.Or(cfg.Admin.Token, cfg.Admin.ServiceToken), nil
-}
-
-// localURL is where a program on this machine reaches a listener.
-func localURL(listen string) string {
-	host, port, _ := net.SplitHostPort(listen)
-	if ip, _ := netip.ParseAddr(host); host == "" || ip.IsUnspecified() {
-		host = "127.0.0.1"
-	}
-	return "http://" + net.JoinHostPort(host, port)
 }

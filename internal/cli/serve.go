@@ -9,14 +9,14 @@ import (
 )
 
 func serveCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "serve", Short: "Run the gateway; SIGHUP reloads its config", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "serve", Short: "Run the gateway; SIGHUP reloads its config", Args: program.OnlyConfig}
 	path := program.ConfigFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return app.Serve(cmd.Context(), *path) }
 	return cmd
 }
 
 func checkCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "check", Short: "Validate a config without starting anything", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "check", Short: "Validate a config without starting anything", Args: program.OnlyConfig}
 	path := program.ConfigFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config, err := app.Load(*path)

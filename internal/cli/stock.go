@@ -128,7 +128,7 @@ func skuRows(skus []stock.SKU) func(*table) {
 		t.row("SKU", "TOTAL", "AVAILABLE", "HELD", "SOLD", "STATUS", "PER BUYER", "HOLD", "SALE")
 		now := time.Now()
 		for _, sku := range skus {
-			t.row(sku.SKU, sku.Total, sku.Available, sku.Held, sku.Sold, status(sku.Refuse(now, 1)), sku.PerBuyer, time.Duration(sku.Hold), sku.Sale)
+			t.row(sku.SKU, sku.Total, sku.Available, sku.Held, sku.Sold, status(sku.Refuse(now, 1)), sku.PerBuyer, sku.Hold, sku.Sale)
 		}
 	}
 }

@@ -17,6 +17,7 @@ import (
 
 	"stockgate/internal/setting"
 	"stockgate/internal/suggest"
+	"stockgate/stockd/stock"
 )
 
 // bind stores the node in target. The library's decoder is not used because it
@@ -149,7 +150,7 @@ func (n *node) bindScalar(target reflect.Value) error {
 	switch {
 	case target.Type() == reflect.TypeFor[time.Duration]():
 		wanted = "a time with its unit, such as 500ms, 30s, 15m, 2h or 7d"
-		value, err = parseDuration(n.text)
+		value, err = stock.ParseDuration(n.text)
 	case target.CanInt():
 		wanted = "a whole number"
 		value, err = strconv.ParseInt(n.text, 10, target.Type().Bits())
@@ -173,14 +174,6 @@ func (n *node) bindScalar(target reflect.Value) error {
 	}
 	target.Set(reflect.ValueOf(value).Convert(target.Type()))
 	return nil
-}
-
-func parseDuration(text string) (time.Duration, error) {
-	if days, ok := strings.CutSuffix(text, "d"); ok {
-		count, err := strconv.ParseUint(days, 10, 16)
-		return time.Duration(count) * 24 * time.Hour, err
-	}
-	return time.ParseDuration(text)
 }
 
 func parseFinite(text string) (float64, error) {

@@ -21,6 +21,7 @@ import (
 	"stockgate/internal/setting"
 	"stockgate/internal/suggest"
 	"stockgate/stockd/outbox"
+	"stockgate/stockd/stock"
 )
 
 const minSecretLength = 32
@@ -132,9 +133,8 @@ func (c *Common) checkStores() error {
 		}
 	}
 	for i, server := range c.Stockd {
-		u, err := url.Parse(server)
-		if err != nil || u.Host == "" || u.User != nil || (u.Scheme != "http" && u.Scheme != "https") {
-			return setting.At("stockd", i, errors.New("is not a plain URL; write it like http://127.0.0.1:8081"))
+		if err := CheckServer(server); err != nil {
+			return setting.At("stockd", i, err)
 		}
 	}
 	const private = "is set without redis, so each process would keep its own limits and view of the stock; " +
@@ -172,21 +172,35 @@ func checkToken(path, token string) error {
 	return nil
 }
 
+// CheckServer reports whether server can be the URL of an admin API. It never
+// quotes it, since it may hold a password.
+func CheckServer(server string) error {
+	u, err := url.Parse(server)
+	if err != nil || u.Host == "" || u.User != nil || (u.Scheme != "http" && u.Scheme != "https") {
+		return errors.New("is not a plain URL; write it like http://127.0.0.1:8081")
+	}
+	return nil
+}
+
 // CheckListen reports whether address has the form host:port.
 func CheckListen(address string) error {
 	_, port, err := net.SplitHostPort(address)
 	if err == nil {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
-	if err != nil {
-		return fmt.Errorf("%q is not an address to listen on; write host:port, such as 127.0.0.1:8081", address)
+	if err == nil {
+		return nil
 	}
-	return nil
+	example := "8080"
+	if _, err := strconv.ParseUint(address, 10, 16); err == nil {
+		example = address
+	}
+	return fmt.Errorf("%q is not an address to listen on; write host:port, such as 127.0.0.1:%s", address, example)
 }
 
 func checkRetention(keep time.Duration) error {
 	if keep != 0 && keep < time.Hour {
-		return setting.Errorf("retention", "%s is too short; write 1h or more", keep)
+		return setting.Errorf("retention", "%s is too short; write 1h or more", stock.Duration(keep))
 	}
 	return nil
 }

@@ -37,3 +37,11 @@ func UsageError(cmd *cobra.Command, err error) error {
 func ConfigFlag(cmd *cobra.Command) *string {
 	return cmd.Flags().StringP("config", "c", "stockgate.yaml", "the config `file`")
 }
+
+// OnlyConfig refuses arguments, of which the likeliest is the config's name.
+func OnlyConfig(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%q is not an argument of this command; name a config with -c FILE", args[0])
+	}
+	return nil
+}

@@ -124,7 +124,7 @@ func (s *Settings) Update(u SKUUpdate, now time.Time, rounds *Rounds) *Refusal {
 func (s *Settings) check() *Refusal {
 	switch hold := time.Duration(s.Hold); {
 	case hold < MinHold || hold > MaxHold:
-		return Refuse(BadRequest, "hold must be from %s to %s, not %s", MinHold, MaxHold, hold)
+		return Refuse(BadRequest, "hold must be from %s to %s, not %s", MinHold, Duration(MaxHold), s.Hold)
 	case s.Floor < 0 || s.Floor > MaxTotal:
 		return Refuse(BadRequest, "floor must be from 0 to %d, not %d", MaxTotal, s.Floor)
 	case !slices.Contains([]Strategy{ForUpdate, Version, Conditional, RedisLock}, s.Strategy):

@@ -19,7 +19,7 @@ const (
 )
 
 // ErrToken is a token that stockd does not know, or that may not make the call.
-var ErrToken = errors.New("stockd refused the token")
+var ErrToken = errors.New("the server refused the token")
 
 // Problem is an error as the API sends it (RFC 9457).
 type Problem struct {

@@ -133,12 +133,12 @@ func readCount(cell string, least int64) (int64, error) {
 var clockTime = regexp.MustCompile(`^(\d+):([0-5]\d):([0-5]\d)$`)
 
 func readHold(cell string) (time.Duration, error) {
-	duration, err := time.ParseDuration(clockTime.ReplaceAllString(strings.ToLower(strings.ReplaceAll(cell, " ", "")), "${1}h${2}m${3}s"))
+	duration, err := stock.ParseDuration(clockTime.ReplaceAllString(strings.ToLower(strings.ReplaceAll(cell, " ", "")), "${1}h${2}m${3}s"))
 	if err != nil {
 		return 0, fmt.Errorf("%q is not a length of time; write it with a unit, such as 90s, 30m or 2h", cell)
 	}
 	if duration < stock.MinHold || duration > stock.MaxHold {
-		return 0, fmt.Errorf("%q is out of range; write %s to %s", cell, stock.MinHold, stock.MaxHold)
+		return 0, fmt.Errorf("%q is out of range; write %s to %s", cell, stock.MinHold, stock.Duration(stock.MaxHold))
 	}
 	return duration, nil
 }

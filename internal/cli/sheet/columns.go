@@ -44,7 +44,7 @@ var columns = []column{
 	{name: "sold", write: func(s stock.SKU) string { return count(s.Sold) }},
 	{name: "per_buyer", write: func(s stock.SKU) string { return count(s.PerBuyer) },
 		read: func(r *row, cell string) error { return store(&r.PerBuyer)(readCount(cell, 1)) }},
-	{name: "hold", write: func(s stock.SKU) string { return time.Duration(s.Hold).String() },
+	{name: "hold", write: func(s stock.SKU) string { return s.Hold.String() },
 		read: func(r *row, cell string) error {
 			hold, err := readHold(cell)
 			return store(&r.Hold)(stock.Duration(hold), err)

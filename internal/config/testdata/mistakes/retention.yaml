@@ -1,2 +1,2 @@
 retention: 5m
-# want: sale.yaml:1: retention: 5m0s is too short; write 1h or more
+# want: sale.yaml:1: retention: 5m is too short; write 1h or more
