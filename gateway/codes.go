@@ -1,8 +1,11 @@
 package gateway
 
 import (
+	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"stockgate/stockd/stock"
 )
@@ -38,17 +41,21 @@ type wording struct {
 	audience audience
 	// plain is the refusal with no details, shared so that it costs nothing.
 	plain *stock.Refusal
+	// saysAll marks a title that the ledger's detail would only repeat.
+	saysAll bool
+	// members is the code and the title as JSON, ready for a storm.
+	members []byte
 }
 
 var wordings = completed(map[stock.Code]*wording{
 	stock.BadRequest:     {title: "The request is not valid."},
 	stock.NotFound:       {title: "There is nothing here."},
 	stock.UnknownSKU:     {title: "This item is not in the sale."},
-	stock.NotStarted:     {title: "The sale has not started yet."},
-	stock.Ended:          {title: "The sale has ended."},
-	stock.Paused:         {title: "The sale is paused."},
-	stock.SoldOut:        {title: "Sold out."},
-	stock.NotEnough:      {title: "There are not that many left."},
+	stock.NotStarted:     {title: "The sale has not started yet.", saysAll: true},
+	stock.Ended:          {title: "The sale has ended.", saysAll: true},
+	stock.Paused:         {title: "The sale is paused.", saysAll: true},
+	stock.SoldOut:        {title: "Sold out.", saysAll: true},
+	stock.NotEnough:      {title: "There are not that many left.", saysAll: true},
 	stock.BuyerLimit:     {title: "You have reached the limit for this item.", audience: personal},
 	stock.InProgress:     {title: "Your purchase is being processed.", audience: personal},
 	stock.AlreadyOrdered: {title: "You have already ordered this.", audience: personal},
@@ -78,6 +85,7 @@ func completed(all map[stock.Code]*wording) map[stock.Code]*wording {
 			w.status = code.Status()
 		}
 		w.plain = &stock.Refusal{Code: code}
+		w.members = gjson.AppendJSONString(fmt.Appendf(nil, `,"code":%q,"title":`, code), w.title)
 	}
 	return all
 }

@@ -81,9 +81,8 @@ func (c *call) templateFor(code stock.Code) *refusalTemplate {
 // appendProblem avoids reflection: in a storm, this is most of our work.
 func appendProblem(body []byte, refusal *stock.Refusal, words *wording, next *nextStep) []byte {
 	body = strconv.AppendInt(append(body, `{"status":`...), int64(words.status), 10)
-	body = gjson.AppendJSONString(append(body, `,"code":`...), string(refusal.Code))
-	body = gjson.AppendJSONString(append(body, `,"title":`...), words.title)
-	if refusal.Detail != "" {
+	body = append(body, words.members...)
+	if refusal.Detail != "" && !words.saysAll {
 		body = gjson.AppendJSONString(append(body, `,"detail":`...), refusal.Detail)
 	}
 	if refusal.SKU != "" {
