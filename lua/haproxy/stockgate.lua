@@ -10,6 +10,7 @@
 local MAX_BODY = 65536
 local MAX_HEAD = 32768
 local TIMEOUT_SECONDS = 35
+local KEEP_SECONDS = 5
 local REPORT_TRIES = 8
 
 -- These headers belong to one connection, or the plugin writes them itself.
@@ -32,24 +33,59 @@ local function header_lines(head)
   return table.concat(lines)
 end
 
--- call returns nil unless the sidecar itself has answered.
-local function call(address, path, lines, body)
+-- Sockets are kept for the next call. A busy HAProxy puts off freeing the ones
+-- that Lua closes, so one socket a call would use up its file descriptors.
+local idle = {}
+
+local function take_socket(address)
+  idle[address] = idle[address] or {}
+  while #idle[address] > 0 do
+    local kept = table.remove(idle[address])
+    if core.now().sec - kept.since < KEEP_SECONDS then
+      return kept.socket
+    end
+    kept.socket:close()
+  end
   local socket = core.tcp()
   socket:settimeout(TIMEOUT_SECONDS)
-  local text = socket:connect(address)
-    and socket:send("POST " .. path .. " HTTP/1.1\r\n" .. lines .. "Connection: close\r\nContent-Length: " .. #body .. "\r\n\r\n" .. body)
-    and socket:receive("*a")
-  socket:close()
-  local status, head, rest = (text or ""):match("^%S+ (%d+)[^\n]*\n(.-\r\n)\r\n(.*)$")
-  if not status then
-    return nil
+  if socket:connect(address) then
+    return socket
   end
-  local answer = { status = tonumber(status), head = head, headers = {}, body = rest }
-  for name, value in each_header(head) do
+  socket:close()
+end
+
+-- read_answer returns nil unless the sidecar itself has answered, in full.
+local function read_answer(socket)
+  local answer = { status = tonumber((socket:receive("*l") or ""):match("^%S+ (%d+)") or ""), head = "", headers = {} }
+  local line = answer.status and socket:receive("*l")
+  while line and line ~= "" do
+    answer.head = answer.head .. line .. "\r\n"
+    line = socket:receive("*l")
+  end
+  for name, value in each_header(answer.head) do
     answer.headers[name:lower()] = value
   end
-  local whole = #rest == (tonumber(answer.headers["content-length"]) or 0)
-  return whole and answer.headers["stockgate-sidecar"] and answer or nil
+  if not line or not answer.headers["stockgate-sidecar"] or answer.headers["transfer-encoding"] then
+    return nil
+  end
+  local length = tonumber(answer.headers["content-length"]) or 0
+  answer.body = length == 0 and "" or socket:receive(length)
+  return answer.body and #answer.body == length and answer or nil
+end
+
+local function call(address, path, lines, body)
+  local socket = take_socket(address)
+  if not socket then
+    return nil
+  end
+  local answer = socket:send("POST " .. path .. " HTTP/1.1\r\n" .. lines .. "Content-Length: " .. #body .. "\r\n\r\n" .. body)
+    and read_answer(socket)
+  if answer and answer.headers["connection"] ~= "close" then
+    table.insert(idle[address], { socket = socket, since = core.now().sec })
+  else
+    socket:close()
+  end
+  return answer
 end
 
 local function deliver(purchase, what, text)
