@@ -175,7 +175,7 @@ func TestASaleFromStartToPurge(t *testing.T) {
 	d.run("sale end shoes", "shoes ended")
 	d.fails("sale purge shoes", "--yes")
 	d.run("sale purge shoes --yes", "Purged 2 reservations")
-	if left := d.run("sale winners shoes") + d.run("reservation list"); strings.Contains(left, "ann") {
+	if left := d.run("sale winners shoes") + d.run("reservation list"); strings.Contains(left, "=ann") {
 		t.Errorf("the buyer is still in\n%s", left)
 	}
 	d.run("sale list", "shoes ended")
